@@ -1,0 +1,60 @@
+"""Robust working speed from response times, and the 2PL with empirical bias reduction."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fastrt.bank import ItemBank
+    from fastrt.calibration import calibrate
+    from fastrt.data import Data
+    from fastrt.errors import InputError
+    from fastrt.io.reader import read
+    from fastrt.irt.ability import estimate_ability
+    from fastrt.irt.fit import fit_2pl
+    from fastrt.scoring import score
+    from fastrt.screening.persons import screen
+    from fastrt.timing.fit import fit_lognormal
+    from fastrt.timing.speed import estimate_speed
+
+__version__ = "0.1.0"
+__all__ = [
+    "Data",
+    "InputError",
+    "ItemBank",
+    "calibrate",
+    "estimate_ability",
+    "estimate_speed",
+    "fit_2pl",
+    "fit_lognormal",
+    "read",
+    "score",
+    "screen",
+]
+
+# Loaded on first use, so that `fastrt --help` needs neither NumPy nor Numba.
+_HOMES = {
+    "Data": "data",
+    "InputError": "errors",
+    "ItemBank": "bank",
+    "calibrate": "calibration",
+    "estimate_ability": "irt.ability",
+    "estimate_speed": "timing.speed",
+    "fit_2pl": "irt.fit",
+    "fit_lognormal": "timing.fit",
+    "read": "io.reader",
+    "score": "scoring",
+    "screen": "screening.persons",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("plot", "report", "screening", "simulate"):
+        return import_module(f"fastrt.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fastrt' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"fastrt.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

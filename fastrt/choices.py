@@ -1,0 +1,15 @@
+"""The values that options take, default first, and the limits on input."""
+
+SPEED_METHODS = ("bisquare", "huber", "ml", "ordered")
+TIME_METHODS = ("ml", "robust", "bayes")
+ABILITY_METHODS = ("eap", "map", "ml", "wle", "huber", "bisquare")
+RESPONSE_METHODS = ("auto", "ml", "erbm", "irbm", "irbmp", "jackknife", "bootstrap", "rmml")
+UNITS = ("s", "ms", "min", "log")
+REPEATS = ("error", "sum")
+
+MAX_ITEMS = 50_000
+MAX_COLUMNS = 200_000
+MAX_NAME_LENGTH = 1_000
+MAX_ROW_BYTES = 16 << 20
+# Up to here, fits form the whole information matrix.
+MAX_HESSIAN_ITEMS = 600

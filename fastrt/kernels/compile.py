@@ -1,0 +1,160 @@
+"""Compile options, the disk cache and the parallel launch, shared by every kernel."""
+
+import logging
+import multiprocessing
+import os
+import threading
+import types
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numba import int64, njit, prange
+from numba.core import cgutils, event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
+from numba.core.types import CPointer
+from numba.extending import intrinsic
+
+from fastrt import threads
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Exceptions can vanish inside prange, so kernels report through status codes.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
+# Python sees Ctrl-C only between launches.
+_PARTS_PER_LAUNCH = 128
+# Numba's cache misses edits to helpers in other files, so its key gets all their sources.
+_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+
+
+def helper(func: F) -> F:
+    """Compile a function that only kernels call. It cannot allocate, and counts no references."""
+    return cast(F, njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(func))
+
+
+def inlined(func: F) -> F:
+    """A `helper` small enough to be copied into its callers."""
+    return cast(F, njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(func))
+
+
+def allocating(func: F) -> F:
+    """A `helper` that creates arrays."""
+    return cast(F, njit(_nrt=True, no_cpython_wrapper=True, **_OPTIONS)(func))
+
+
+class _Cache(FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba's version first imports its whole compiler, which doubles the start-up time.
+        rtsys.initialize(context)
+        with suppress(OSError):
+            return self._load_overload(signature, context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(signature, compiled)
+
+
+def serial(func: F, **options: Any) -> F:
+    """Compile a function that Python calls, and cache it on disk."""
+    func.__qualname__ += f"_{_SOURCES:08x}"
+    compiled = njit(_nrt=True, **_OPTIONS, **options)(func)
+    with suppress(RuntimeError):  # No folder is writable: compile in every process instead.
+        compiled._cache = _Cache(func)
+    return cast(F, compiled)
+
+
+class _Launches:
+    """Whether this thread may start Numba's threads now."""
+
+    # The workqueue layer aborts the process when two launches overlap.
+    lock = threading.Lock()
+    # GNU OpenMP kills a forked child that uses the threads which its parent started.
+    forbidden = False
+
+    @classmethod
+    def enter_child(cls) -> None:
+        cls.lock = threading.Lock()
+        cls.forbidden = threads.numba_layer() is not None
+
+    @classmethod
+    def claim(cls) -> bool:
+        return not (cls.forbidden or threads.state.pooled) and cls.lock.acquire(blocking=False)
+
+
+if multiprocessing.parent_process() is not None:
+    _Launches.enter_child()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_Launches.enter_child)
+
+_worker: Any = None  # Each Kernel compiles `_drive` with its own worker under this name.
+
+
+@intrinsic
+def _pointer_to(typing_context: Any, kind: Any) -> Any:
+    """Numba cannot hand nested tuples to its threads, but it can hand them a pointer."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return cgutils.alloca_once_value(builder, context.get_value_as_data(builder, kind, args[0]))
+
+    return CPointer(kind)(kind), emit
+
+
+def _drive(first: int, last: int, parts: int, args: tuple[Any, ...]) -> None:
+    shared = _pointer_to(args)
+    for offset in prange(last - first):
+        _worker(first + int64(offset), parts, *shared[0])
+
+
+def parts_for(size: int, each: int, most: int = 1 << 30) -> int:
+    """How many parts make `each` or more of `size` apiece: 1, or an even number."""
+    return min(size // each // 2 * 2, most) or 1
+
+
+class Kernel:
+    """A worker `(part, parts, *args)` and the `@njit(parallel=True)` driver that spreads it.
+
+    Callers derive `parts` from the data alone, and each part fills its own outputs, so
+    results have the same bits on any number of threads.
+    """
+
+    def __init__(self, worker: Callable[..., None]) -> None:
+        self.worker = serial(worker)
+        self._name = worker.__name__
+
+    @cached_property
+    def _driver(self) -> Callable[..., None]:
+        drive = types.FunctionType(_drive.__code__, {**globals(), "_worker": self.worker})
+        drive.__qualname__ = f"drive_{self._name}"
+        return serial(drive, parallel=True)
+
+    def __call__(self, parts: int, *args: Any) -> None:
+        if parts > 1 and _Launches.claim():
+            try:
+                for first in range(0, parts, _PARTS_PER_LAUNCH):
+                    self._driver(first, min(first + _PARTS_PER_LAUNCH, parts), parts, args)
+            finally:
+                _Launches.lock.release()
+        else:
+            for part in range(parts):
+                self.worker(part, parts, *args)
+
+
+@cache
+def _announce() -> None:
+    logging.getLogger("fastrt").info("Compiling for this machine; later runs start at once.")
+
+
+class _CompileListener(event.Listener):
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"].py_func.__module__.startswith(__package__):
+            _announce()
+
+    def on_end(self, ended: Any) -> None:
+        """Numba requires this method."""
+
+
+event.register("numba:compile", _CompileListener())

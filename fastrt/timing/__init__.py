@@ -1,0 +1,1 @@
+"""The lognormal model of response times: calibration and working speed."""

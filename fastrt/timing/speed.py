@@ -1,0 +1,139 @@
+"""Working speed τ, where log t ~ N(β − τ, 1/α²).
+
+The ML estimate is the α²-weighted mean of β − log t. The robust ones multiply each α² by a
+weight w(α(log t − β + τ)) and iterate from it. Their variance is κ·E w / Σwα², where
+κ = E ψ² / (E ψ′)² for ψ(r) = r·w(r) and a standard normal r.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from fastrt import values
+from fastrt.arrays import Array, Floats, Ints
+from fastrt.bank import ItemBank
+from fastrt.choices import SPEED_METHODS
+from fastrt.data import Data
+from fastrt.errors import InputError, check_choice, counted
+from fastrt.inputs import as_data, check_bank
+from fastrt.kernels.compile import parts_for
+from fastrt.kernels.numerics import BISQUARE, HUBER, UNWEIGHTED
+from fastrt.kernels.ordered import ordered_speeds
+from fastrt.kernels.simd import LANES
+from fastrt.kernels.speed import speeds
+from fastrt.results import Result, describe_statuses, id_column, status_column, status_words
+from fastrt.statuses import INVALID
+from fastrt.timing.units import check_unit, off_scale
+from fastrt.weights import check_tuning, variance_factor
+
+_RULES = {"bisquare": BISQUARE, "huber": HUBER, "ml": UNWEIGHTED, "ordered": BISQUARE}
+_NO_DETAILS = np.zeros((2, 0))
+# A few persons in an array may really be this fast or slow.
+_FEWEST_FOR_UNIT_CHECK = 5
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Speed(Result):
+    """Each person's speed. Higher is faster; 0.69 means twice as fast as average."""
+
+    tau: Floats
+    se: Floats
+    tau_ml: Floats
+    n_items: Ints
+    iterations: Ints
+    codes: Ints
+    method: str
+    data: Data
+    details: Floats  # residuals and weights, laid out like the data's values
+
+    @property
+    def status(self) -> Array:
+        return status_words(self.codes)
+
+    @property
+    def residuals(self) -> Floats | None:
+        """α(log t − β + τ), persons by items, if `details` were asked for. Positive is slow."""
+        return self._detail(0)
+
+    @property
+    def weights(self) -> Floats | None:
+        """Each time's weight, persons by items, if `details` were asked for."""
+        return self._detail(1)
+
+    def _detail(self, row: int) -> Floats | None:
+        cells = self.data.cells("times")
+        return cells.scattered(cells.holding(self.details[row]).values) if self.details.size else None
+
+    def columns(self) -> dict[str, Any]:
+        fields = ("tau", "se", "tau_ml", "n_items", "iterations")
+        numbers = {field: getattr(self, field) for field in fields}
+        return {**id_column(self.data), **numbers, "status": status_column(self.codes)}
+
+    def summary(self) -> list[str]:
+        statuses = describe_statuses(np.bincount(self.codes))
+        return [f"Speed ({self.method}) of {counted(len(self.tau), 'person')}: {statuses}."]
+
+
+@lru_cache(maxsize=64)
+def _settings(method: str, tuning: Any, tol: Any, max_iter: Any) -> tuple[Any, ...]:
+    if not isinstance(tol, Real) or not 0 <= float(tol) < math.inf:
+        raise InputError(f"tol must be a number of 0 or more, not {tol!r}.")
+    if not isinstance(max_iter, Integral) or int(max_iter) < 1:
+        raise InputError(f"max_iter must be a whole number of 1 or more, not {max_iter!r}.")
+    rule = _RULES[method]
+    tuning = check_tuning(tuning, rule)
+    return rule, tuning, float(tol), int(max_iter), variance_factor(rule, tuning)
+
+
+def block_speed(
+    data: Data,
+    bank: ItemBank,
+    method: str = "bisquare",
+    tuning: float | None = None,
+    tol: float = 1e-4,
+    max_iter: int = 30,
+    details: bool = False,
+) -> Speed:
+    """`estimate_speed` for one block of a larger whole, whose unit is checked elsewhere."""
+    check_choice("method", method, SPEED_METHODS)
+    cells = data.cells("times")
+    layout = cells.layout()
+    rows, size = layout[3], cells.values.size
+    numbers, tally = np.empty((3, rows + LANES)), np.empty((3, rows + LANES), np.int32)
+    out = numbers, tally, np.empty((2, size)) if details else _NO_DETAILS
+    kernel = ordered_speeds if method == "ordered" else speeds
+    settings = _settings(method, tuning, tol, max_iter)
+    kernel(parts_for(size, 1 << 16), layout, *bank.parameters(cells, "times"), settings, out)
+    codes = tally[2, :rows]
+    if (codes[0] if rows == 1 else codes.max(initial=0)) == INVALID:
+        values.refuse_times(cells, data.places(cells))
+    tau, se, tau_ml = numbers[0, :rows], numbers[1, :rows], numbers[2, :rows]
+    return Speed(tau, se, tau_ml, tally[0, :rows], tally[1, :rows], codes, method, data, out[2])
+
+
+def estimate_speed(
+    data: Any,
+    bank: ItemBank,
+    method: str = "bisquare",
+    *,
+    tuning: float | None = None,
+    tol: float = 1e-4,
+    max_iter: int = 30,
+    details: bool = False,
+) -> Speed:
+    """Estimate each person's working speed from their times in seconds.
+
+    `method` is "bisquare" (`tuning` 4), "huber" (1), "ml", or "ordered", which also discounts a
+    shifted start or end. Iteration stops at a change under `tol` or after `max_iter` updates.
+    `details` adds `.weights` and `.residuals`.
+    """
+    check_bank(bank)
+    data = as_data(data, "times")
+    speed = block_speed(data, bank, method, tuning, tol, max_iter, details)
+    if data.source or len(speed.tau) >= _FEWEST_FOR_UNIT_CHECK:
+        check_unit(off_scale(speed.tau_ml), data.source)
+    return speed
