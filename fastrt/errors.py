@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from importlib import import_module
+from numbers import Integral
 from typing import Any
 
 
@@ -23,6 +24,13 @@ def counted(number: float, noun: str) -> str:
 def check_choice(option: str, value: Any, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{option} must be one of {listing(choices, 12)}, not {value!r}.")
+
+
+def check_whole(**options: tuple[Any, int]) -> None:
+    """Each keyword gives an option's value and its least."""
+    for option, (value, least) in options.items():
+        if not isinstance(value, Integral) or int(value) < least:
+            raise InputError(f"{option} must be a whole number of {least} or more, not {value!r}.")
 
 
 def require(module: str, extra: str) -> Any:

@@ -198,6 +198,15 @@ def look_up(call: _Call) -> Any:
     return call.widen(call.pack([builder.load(builder.gep(table, [place])) for place in found]))
 
 
+@_primitive(_VEC)
+def gather(call: _Call) -> Any:
+    """gather(table, places): `table[place]` for a vector of whole numbers."""
+    builder, table = call.builder, call.address(0)
+    places = builder.fptosi(call.vector(1), _BITS)
+    found = [builder.extract_element(places, _INT32(lane)) for lane in range(LANES)]
+    return call.pack([builder.load(builder.gep(table, [place])) for place in found])
+
+
 @_primitive(types.none)
 def prefetch(call: _Call) -> Any:
     """prefetch(array, index): start loading a cache line. Safe past the array's end."""

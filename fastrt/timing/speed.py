@@ -8,7 +8,7 @@ weight w(α(log t − β + τ)) and iterate from it. Their variance is κ·E w /
 import math
 from dataclasses import dataclass
 from functools import lru_cache
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from fastrt.arrays import Array, Floats, Ints
 from fastrt.bank import ItemBank
 from fastrt.choices import SPEED_METHODS
 from fastrt.data import Data
-from fastrt.errors import InputError, check_choice, counted
+from fastrt.errors import InputError, check_choice, check_whole, counted
 from fastrt.inputs import as_data, check_bank
 from fastrt.kernels.compile import parts_for
 from fastrt.kernels.numerics import BISQUARE, HUBER, UNWEIGHTED
@@ -82,8 +82,7 @@ class Speed(Result):
 def _settings(method: str, tuning: Any, tol: Any, max_iter: Any) -> tuple[Any, ...]:
     if not isinstance(tol, Real) or not 0 <= float(tol) < math.inf:
         raise InputError(f"tol must be a number of 0 or more, not {tol!r}.")
-    if not isinstance(max_iter, Integral) or int(max_iter) < 1:
-        raise InputError(f"max_iter must be a whole number of 1 or more, not {max_iter!r}.")
+    check_whole(max_iter=(max_iter, 1))
     rule = _RULES[method]
     tuning = check_tuning(tuning, rule)
     return rule, tuning, float(tol), int(max_iter), variance_factor(rule, tuning)

@@ -1,0 +1,160 @@
+"""Calibrating the lognormal model."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fastrt.arrays import Floats
+from fastrt.bank import ItemBank
+from fastrt.choices import TIME_METHODS
+from fastrt.diagnosis import describe_groups, describe_set_aside
+from fastrt.errors import InputError, check_choice, check_whole, counted, listing
+from fastrt.inputs import Sample
+from fastrt.results import Result
+from fastrt.timing.ml import Estimate, estimate_ml
+from fastrt.timing.uncertainty import standard_errors
+from fastrt.timing.units import describe_scale
+
+_MOST_DRAWN_NUMBERS = 100_000_000
+
+
+@dataclass(eq=False, repr=False)
+class LognormalFit(Result):
+    """Item parameters of the time model. Items that were set aside have NaN."""
+
+    bank: ItemBank
+    alpha_se: Floats
+    beta_se: Floats
+    speed_sd: float
+    speed_mean: float  # 0 unless anchors fix the scale
+    loglik: float
+    converged: bool
+    method: str
+    n_persons: int
+    set_aside: dict[str, str]
+    # For "bayes". R-hat and effective sample size are the worse of each item's two.
+    draws: dict[str, Floats] = field(default_factory=dict)
+    intervals: dict[str, Floats] = field(default_factory=dict)
+    r_hat: Floats | None = None
+    ess: Floats | None = None
+
+    @property
+    def message(self) -> str:
+        return " ".join(self.bank.notes)
+
+    def columns(self) -> dict[str, Any]:
+        columns = self.bank.columns()
+        for name in ("alpha", "beta") if self.draws else ():
+            columns[f"{name}_low"], columns[f"{name}_high"] = self.intervals[name].T
+        return columns | ({"r_hat": self.r_hat, "ess": self.ess} if self.draws else {})
+
+    def summary(self) -> list[str]:
+        return [*self.bank.notes, f"Log-likelihood {self.loglik:,.3f}."]
+
+
+def _posterior(estimate: Estimate, chains: int, draws: int, seed: int | None) -> dict[str, Any]:
+    from fastrt.timing import bayes
+
+    model, items = estimate.model, len(estimate.model.used)
+    if chains * draws * len(estimate.x) > _MOST_DRAWN_NUMBERS:
+        raise InputError(f"{chains * draws:,} draws of {items:,} items are too many. Use ml.")
+    kept = bayes.sample(model, estimate.x, chains, draws, seed)
+    r_hat, ess = np.full((2, len(estimate.x)), np.nan)
+    r_hat[model.movable], ess[model.movable] = bayes.diagnostics(kept[..., model.movable])
+    blank = np.where(model.used, 0, np.nan)
+    named = {
+        "alpha": np.exp(kept[..., items:-2]) + blank,
+        "beta": kept[..., :items] + blank,
+        "speed_sd": kept[..., -2],
+    }
+    x = kept.mean(axis=(0, 1))
+    x[items:-2] = np.log(np.exp(kept[..., items:-2]).mean(axis=(0, 1)))
+    converged = bool(np.nanmax(r_hat) <= 1.01)
+    return {
+        "estimate": estimate._replace(x=x, loglik=model(x).value, converged=converged),
+        "draws": named,
+        "intervals": {name: np.quantile(named[name], [0.025, 0.975], (0, 1)).T for name in named},
+        "r_hat": r_hat[:-2].reshape(2, items).max(axis=0),
+        "ess": ess[:-2].reshape(2, items).min(axis=0),
+    }
+
+
+def _notes(estimate: Estimate, sample: Sample, method: str) -> list[str]:
+    model = estimate.model
+    _, beta, sd, _ = model.unpack(estimate.x)
+    size = f"{counted(estimate.persons, 'person')}, {counted(model.used.sum(), 'item')}"
+    notes = [f"Time model ({method}): {size}, speed SD {abs(sd):.3f}."]
+    if not estimate.converged:
+        notes.append("The time model did not converge.")
+    if abs(sd) < 1e-5:
+        notes.append("The speed variance is zero: persons differ by no more than chance.")
+    if (held := np.flatnonzero(model.used & (model.ridge > 0))).size:
+        names = listing(sample.names[item] for item in held)
+        notes.append(f"Too few persons for a finite alpha, which a weak prior holds: {names}.")
+    notes += describe_set_aside(estimate.set_aside, "time model")
+    notes += describe_groups(sample.blocks, "times", sample.names, model.used)
+    return notes + describe_scale(beta[model.used])
+
+
+def fit_lognormal(
+    data: Any,
+    method: str = "ml",
+    *,
+    weights: Any = None,
+    anchors: ItemBank | None = None,
+    seed: int | None = 0,
+    chains: int = 4,
+    draws: int = 1000,
+) -> LognormalFit:
+    """Estimate each item's α and β from times in seconds, with any pattern of missing ones.
+
+    `method` is "ml", "robust" (trims stray times and aberrant persons) or "bayes" (`chains` of
+    `draws` each, from `seed`). `weights` are sampling weights. Items in `anchors` keep their
+    values and set the scale.
+    """
+    check_choice("method", method, TIME_METHODS)
+    check_whole(chains=(chains, 2), draws=(draws, 10), seed=(seed or 0, 0))
+    sample = Sample(data, "times", weights)
+    if method == "bayes" and sample.weighted:
+        raise InputError("A posterior has no place for sampling weights. Use ml or robust.")
+    names, blocks = sample.names, sample.blocks
+    fixed = np.full((2, len(names)), np.nan) if anchors is None else sample.anchored(anchors)
+    estimate, extras, factors = estimate_ml(blocks, names, fixed), {}, (1.0, 1.0)
+    if method == "robust":
+        from fastrt.timing import robust
+
+        estimate, blocks = robust.estimate_robust(blocks, names, fixed, estimate)
+        factors = robust.error_factors()
+    if method == "bayes":
+        extras = _posterior(estimate, chains, draws, seed)
+        estimate = extras.pop("estimate")
+        errors = [extras["draws"][name].std(axis=(0, 1), ddof=1) for name in ("alpha", "beta")]
+    else:
+        found = standard_errors(estimate.model, estimate.x, names, blocks if sample.weighted else None)
+        errors = [error * factor for error, factor in zip(found, factors, strict=True)]
+    alpha, beta, sd, mean = estimate.model.unpack(estimate.x)
+    pair = np.where(np.isnan(fixed), np.where(estimate.model.used, [alpha, beta], np.nan), fixed)
+    sd = abs(sd) if abs(sd) >= 1e-5 else 0.0
+    bank = ItemBank(
+        names=names,
+        alpha=pair[0],
+        beta=pair[1],
+        alpha_se=errors[0],
+        beta_se=errors[1],
+        speed_sd=sd,
+        notes=_notes(estimate, sample, method),
+    )
+    return LognormalFit(
+        bank=bank,
+        alpha_se=bank.alpha_se,
+        beta_se=bank.beta_se,
+        speed_sd=float(sd),
+        speed_mean=float(mean),
+        loglik=float(estimate.loglik),
+        converged=estimate.converged,
+        method=method,
+        n_persons=round(estimate.persons),
+        set_aside=estimate.set_aside,
+        **extras,
+    )

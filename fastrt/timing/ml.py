@@ -1,0 +1,87 @@
+"""Marginal maximum likelihood for the lognormal model."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastrt.arrays import Floats
+from fastrt.blocks import Blocks
+from fastrt.data import Data
+from fastrt.diagnosis import describe_set_aside
+from fastrt.errors import InputError
+from fastrt.optimize import maximize
+from fastrt.timing.likelihood import Likelihood, Summary, moments, summarize
+
+# An item's α times the standard deviation of its log times. Beyond the first value α is running
+# away, and gets a ridge; beyond the second despite the ridge, the item copies another.
+_RUNAWAY, _COPY = 30.0, 10.0
+
+
+class Estimate(NamedTuple):
+    model: Likelihood
+    x: Floats
+    loglik: float
+    converged: bool
+    persons: float
+    seen: Floats  # by about how many persons
+    set_aside: dict[str, str]
+
+
+def _counts(summary: Summary) -> tuple[float, int, float]:
+    return summary.persons, summary.paired, sum(mass.sum() for _, mass in summary.rows)
+
+
+def estimate_ml(
+    blocks: Blocks[Data],
+    names: list[str],
+    anchors: Floats,
+    start: Floats | None = None,
+    tolerance: float = 1e-8,
+) -> Estimate:
+    """`anchors` holds α and β, NaN where they are free."""
+    summaries = blocks.map(summarize).keep()
+    persons, paired, mass = summaries.total(_counts)
+    items, free = len(names), np.isnan(anchors[0])
+    plain = moments(summaries, np.ones(items), np.zeros(items), 0.0)
+    seen = np.where(plain.seen > 0, plain.seen, 1)
+    means = -plain.errors / seen
+    variances = plain.squares / seen - means**2
+    reasons = np.select(
+        [plain.seen == 0, free & (variances < 1e-10)], ["no times", "no variance"], ""
+    ).astype(object)
+    variances = np.where(variances < 1e-10, 1.0, variances)
+    fresh = np.concatenate(
+        [
+            np.where(free, means, anchors[1]),
+            np.log(np.where(free, (0.7 * variances) ** -0.5, anchors[0])),
+            [np.sqrt(0.3 * np.average(variances, weights=seen)), 0.0],
+        ]
+    )
+    x, ridge = fresh if start is None else start, np.zeros(items)
+
+    def excess(x: Floats) -> Floats:
+        ratios = model.unpack(x)[0] * np.sqrt(variances) * model.free
+        return ratios / np.where(ridge > 0, _COPY, _RUNAWAY)
+
+    while True:
+        set_aside = {name: why for name, why in zip(names, reasons, strict=True) if why}
+        model = Likelihood(summaries, reasons == "", free)
+        model.ridge = ridge
+        if model.used.sum() < 2 or not paired or persons < 2:
+            raise InputError(
+                "Too few times to calibrate: it takes two items whose times vary, and persons "
+                "who have more than one time. Score with a bank (--bank), or add data. "
+                + " ".join(describe_set_aside(set_aside, "time model"))
+            )
+        ascent = maximize(model, model(x), tolerance, 500, escaped=lambda x: excess(x).max() > 1)
+        # Slow runaways flatten the likelihood so much that the climb stalls before the bound.
+        worst = excess(ascent.x)
+        if worst.max() < 1 and (ascent.converged or worst.max() < 0.2):
+            break
+        offenders = worst >= min(0.5, worst.max())
+        reasons[offenders & (ridge > 0)] = "its times follow from other items'"
+        ridge[offenders] = variances[offenders] * mass / persons
+        x = fresh
+    loglik = model.loglik(ascent.point.x, ascent.point.terms)
+    seen = plain.seen * persons / mass
+    return Estimate(model, ascent.x, loglik, ascent.converged, persons, seen, set_aside)

@@ -1,0 +1,80 @@
+"""Robust calibration: maximum likelihood on the times that survive trimming.
+
+Each round trims under the current estimates and refits. The first rounds cut deep, which finds
+the majority even from a distorted start; the rest cut lightly, which keeps the efficiency.
+Variances are divided by what the same cut leaves of a normal variance.
+"""
+
+import math
+from dataclasses import replace
+from statistics import NormalDist
+
+import numpy as np
+
+from fastrt.arrays import Floats, frozen
+from fastrt.blocks import Blocks
+from fastrt.data import Data
+from fastrt.kernels.compile import parts_for
+from fastrt.kernels.trim import trim
+from fastrt.timing.change import change_quantile
+from fastrt.timing.ml import Estimate, estimate_ml
+
+_DEEP_CUT, _DEEP_ROUNDS = 2.0, 3
+_CUT, _SPEED_CUT, _CHANGE_LEVEL = 2.8, 3.3, 0.002
+_MOST_ROUNDS, _SETTLED = 30, 0.002
+
+
+def _truncated_moments(cut: float) -> tuple[float, float]:
+    """E z² and E z⁴ for a standard normal z within ±cut."""
+    edge = 2 * cut * NormalDist().pdf(cut) / (2 * NormalDist().cdf(cut) - 1)
+    return 1 - edge, 3 * (1 - edge) - cut * cut * edge
+
+
+def error_factors() -> tuple[float, float]:
+    """How much less precise trimming makes α and β than the kept times would suggest."""
+    second, fourth = _truncated_moments(_CUT)
+    return math.sqrt(2 / (fourth - second**2)), math.sqrt(1 / second)
+
+
+def _trimmed(block: Data, alpha: Floats, beta: Floats, bounds: tuple[float, float, float]) -> Data:
+    cells = block.cells("times")
+    layout, kept = cells.layout(), np.empty(cells.values.size)
+    knots = np.unique(np.geomspace(1, layout[4] + 1, 16).round())
+    limits = np.interp(np.arange(layout[4] + 1), knots, change_quantile(_CHANGE_LEVEL, knots))
+    trim(parts_for(len(kept), 1 << 16), layout, frozen(alpha), frozen(beta), bounds, limits, kept)
+    kept *= layout[0]
+    return replace(block, times=cells.holding(kept))
+
+
+def estimate_robust(
+    blocks: Blocks[Data], names: list[str], anchors: Floats, plain: Estimate
+) -> tuple[Estimate, Blocks[Data]]:
+    """The estimate, from the ML one, and the trimmed blocks that it rests on."""
+    items, estimate, raw = len(names), plain, plain.x
+    for number in range(_MOST_ROUNDS):
+        cut = _DEEP_CUT if number < _DEEP_ROUNDS else _CUT
+        speed_cut = cut + _SPEED_CUT - _CUT
+        before = estimate
+        alpha, beta, sd, mean = before.model.unpack(before.x)
+        # An item that one round loses to trimming gets its chance again in the next.
+        lost = plain.model.used & ~before.model.used
+        alpha = np.where(lost, plain.model.unpack(plain.x)[0], alpha)
+        beta = np.where(lost, plain.x[:items], beta)
+        trimmed = blocks.map(_trimmed, alpha, beta - mean, (sd * sd, cut, speed_cut))
+        narrowing = 0.5 * math.log(_truncated_moments(cut)[0])
+        narrowed = anchors * [[math.exp(-narrowing)], [1]]
+        raw = raw.copy()
+        raw[items:-2] = np.where(np.isnan(anchors[0]), raw[items:-2], np.log(narrowed[0]))
+        estimate = estimate_ml(trimmed, names, narrowed, raw, 1e-4)
+        raw, x = estimate.x, estimate.x.copy()
+        x[items:-2] += narrowing
+        x[-2] /= math.sqrt(_truncated_moments(speed_cut)[0])
+        estimate = estimate._replace(x=x)
+        # One time crossing the cut moves a thinly seen item by about 4 / its persons.
+        noise = 8 / np.tile(np.maximum(estimate.seen, 1), 2)
+        moved = np.abs(x - before.x)[:-2] * estimate.model.movable[:-2]
+        if settled := number > _DEEP_ROUNDS and (moved < _SETTLED + noise).all():
+            break
+    loglik = plain.model.loglik(x, plain.model(x).terms)
+    converged = bool(settled and estimate.converged)
+    return estimate._replace(loglik=loglik, converged=converged, persons=plain.persons), trimmed
