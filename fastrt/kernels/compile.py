@@ -16,7 +16,7 @@ from numba import int64, njit, prange
 from numba.core import cgutils, event
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
-from numba.core.types import CPointer
+from numba.core.types import BaseTuple, CPointer, Tuple, unliteral
 from numba.extending import intrinsic
 
 from fastrt import threads
@@ -31,19 +31,31 @@ _PARTS_PER_LAUNCH = 128
 _SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 
 
+def _internal(func: F, **options: Any) -> F:
+    compiled = njit(no_cpython_wrapper=True, **_OPTIONS, **options)(func)
+    template = compiled.get_call_template
+    # Numba would compile the function again for every constant that a caller passes.
+    compiled.get_call_template = lambda args, kws: template(tuple(map(_general, args)), kws)
+    return cast(F, compiled)
+
+
+def _general(kind: Any) -> Any:
+    return Tuple(list(map(_general, kind))) if isinstance(kind, BaseTuple) else unliteral(kind)
+
+
 def helper(func: F) -> F:
     """Compile a function that only kernels call. It cannot allocate, and counts no references."""
-    return cast(F, njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(func))
+    return _internal(func, _nrt=False)
 
 
 def inlined(func: F) -> F:
     """A `helper` small enough to be copied into its callers."""
-    return cast(F, njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(func))
+    return _internal(func, _nrt=False, forceinline=True)
 
 
 def allocating(func: F) -> F:
     """A `helper` that creates arrays."""
-    return cast(F, njit(_nrt=True, no_cpython_wrapper=True, **_OPTIONS)(func))
+    return _internal(func, _nrt=True)
 
 
 class _Cache(FunctionCache):

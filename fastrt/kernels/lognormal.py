@@ -6,7 +6,7 @@ import numpy as np
 
 from fastrt.arrays import Floats, Ints, Layout
 from fastrt.kernels.compile import Kernel
-from fastrt.kernels.numerics import CROSS_UPPER, log, multiply_add, scratch, share
+from fastrt.kernels.numerics import CROSS_UPPER, log, multiply, scratch, share
 from fastrt.kernels.simd import LANES, lane_sum, load, load_strided, splat, sqrt, store, where
 from fastrt.kernels.tiles import add_to_items, load_tile, new_tile
 from fastrt.statuses import ONE_TIME
@@ -37,7 +37,7 @@ def survey(
                 for person in range(LANES):
                     rows[np.uint64(filled + person), np.uint64(k)] = tile[0][0, person]
             if filled + LANES == _BATCH or first + LANES >= stop:
-                multiply_add(sums, rows, rows, (size, size), (0, filled + LANES), CROSS_UPPER)
+                multiply(sums, rows, rows, (size, size), (0, filled + LANES), CROSS_UPPER, True)
     for row in range(size):
         for column in range(row, size):
             products[part, row, column] = products[part, column, row] = sums[row, column]

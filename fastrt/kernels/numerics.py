@@ -1,6 +1,7 @@
 """Elementary functions and a small matrix product on vectors of eight."""
 
 import math
+from typing import TypeAlias
 
 import numpy as np
 
@@ -26,6 +27,8 @@ _ATANH_SERIES = tuple(2 / power for power in range(15, 0, -2))
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
 
 UNWEIGHTED, HUBER, BISQUARE = range(3)
+PLAIN, CROSS, CROSS_UPPER = range(3)
+Span: TypeAlias = tuple[int, int]
 
 
 @inlined
@@ -110,7 +113,7 @@ def clear(matrix: Floats, rows: int, columns: int) -> None:
 
 @allocating
 def scratch(rows: int, columns: int) -> Floats:
-    """A zeroed matrix, padded for `multiply_add`, whose vectors do not straddle cache lines."""
+    """A zeroed matrix, padded for `multiply`, whose vectors do not straddle cache lines."""
     rows, columns = padded(rows), padded(columns)
     space = np.zeros(rows * columns + LANES)
     start = (LANES - np.int64(space.ctypes.data) // 8 % LANES) % LANES
@@ -118,18 +121,20 @@ def scratch(rows: int, columns: int) -> Floats:
 
 
 @helper
-def multiply_add(
+def multiply(
     out: Floats,
     left: Floats,
     right: Floats,
-    shape: tuple[int, int],
-    inner: tuple[int, int],
+    shape: Span,
+    inner: Span,
     form: int,
+    add: bool,
 ) -> None:
-    """Add a product of `scratch` matrices, over the range `inner`, to `out`'s corner `shape`.
+    """Put in `out`'s corner `shape`, or `add` to it, a product of `scratch` matrices.
 
-    `form` is PLAIN for left @ right, CROSS for left.T @ right, and CROSS_UPPER for at least
-    the upper triangle of that. BLAS would start its own threads inside ours.
+    The product runs over the range `inner`. `form` is PLAIN for left @ right, CROSS for
+    left.T @ right, and CROSS_UPPER for at least the upper triangle of that. It spills over to
+    whole blocks of eight. BLAS would start its own threads inside ours.
     """
     rows, columns = shape
     flat = left.reshape(left.size)
@@ -149,7 +154,5 @@ def multiply_add(
                 sum6 += factor * flat[at + np.uint64(6 * down)]
                 sum7 += factor * flat[at + np.uint64(7 * down)]
             for offset, total in enumerate((sum0, sum1, sum2, sum3, sum4, sum5, sum6, sum7)):
-                store(load(out, row + offset, column) + total, out, row + offset, column)
-
-
-PLAIN, CROSS, CROSS_UPPER = range(3)
+                before = load(out, row + offset, column) if add else splat(0.0)
+                store(before + total, out, row + offset, column)

@@ -233,7 +233,7 @@ def ordered_speeds(
             weight = load(trust, k) * load(tile[1], k) * load(tile[1], k)
             pull, mass = pull + weight * load(tile[0], k), mass + weight
         begin(state, pull / mass, information, status, settings[0])
-        iterate(tile, trust, width, state, settings, np.int64(0))
+        iterate(tile, trust, width, state, settings, 0)
         robust = variance(state, settings)
         total = where(enough, maximum(robust, doubt), robust)
         write_persons(first, state, total, tau_ml, count, out)

@@ -165,7 +165,7 @@ def write_details(
 @helper
 def _finish(queue: Tile, waiting: Floats, queued: int, settings: Settings, out: Outputs) -> None:
     numbers, tally, _ = out
-    iterate(queue, waiting[:0], int(lane_max(load(waiting, WIDTH))), waiting, settings, np.int64(0))
+    iterate(queue, waiting[:0], int(lane_max(load(waiting, WIDTH))), waiting, settings, 0)
     error = sqrt(variance(waiting, settings))
     for slot in range(queued):
         row = int(waiting[ROW, slot])
@@ -198,7 +198,7 @@ def speeds(
     hold up a whole tile, they wait in a second one until that is full."""
     tile, queue = new_tile(cells), new_tile(cells)
     state, waiting = scratch(LANES, LANES), scratch(LANES, LANES)
-    detailed, no_trust, queued = out[2].size > 0, state[:0], np.int64(0)
+    detailed, no_trust, queued = out[2].size > 0, state[:0], 0
     start, stop = share(part, parts, cells[3])
     leave = 0 if detailed or stop - start <= LANES else _STRAGGLERS
     for first in range(start, stop, LANES):
@@ -213,7 +213,7 @@ def speeds(
                 _move(tile, state, person, queue, waiting, queued)
                 queued = (queued + 1) % LANES
                 if not queued:
-                    _finish(queue, waiting, np.int64(LANES), settings, out)
+                    _finish(queue, waiting, LANES, settings, out)
         if detailed:
             write_details(cells, first, tile, no_trust, width, settings, out)
     _finish(queue, waiting, queued, settings, out)

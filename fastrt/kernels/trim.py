@@ -39,7 +39,7 @@ def trim(
     for first in range(start, stop, LANES):
         width, status, count, information, tau = load_tile(cells, first, alpha, beta, tile)
         begin(state, tau, information, status, settings[0])
-        iterate(tile, state[:0], width, state, settings, np.int64(0))
+        iterate(tile, state[:0], width, state, settings, 0)
         tau = load(state, TAU)
         pull = inner_pull = inner = splat(0.0)
         for k in range(width):

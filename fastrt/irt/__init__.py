@@ -1,0 +1,1 @@
+"""The two-parameter logistic model: calibration, bias reduction and ability."""

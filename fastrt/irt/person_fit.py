@@ -1,0 +1,36 @@
+"""How well a person's responses fit: Snijders' lz* at the WLE, corrected for skewness."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from fastrt.arrays import Floats, Ints
+from fastrt.bank import ItemBank
+from fastrt.data import Data
+from fastrt.irt.ability import run_kernel
+
+# RMML discounts persons whose p-value is under this.
+RMML_LEVEL = 0.05
+
+
+class ResponseFit(NamedTuple):
+    statistic: Floats  # lz*; misfit is negative
+    misfit: Floats  # standard normal under the model; misfit is positive
+    n_items: Ints
+
+
+def response_fit(data: Data, bank: ItemBank) -> ResponseFit:
+    (_, _, statistic, skewness), (n_items, _) = run_kernel(data, bank, "wle", fit=True)
+    # Wilson and Hilferty's cube root, for a gamma variable of this skewness.
+    skewness = np.clip(-skewness, 1e-4, 4.0)
+    root = np.cbrt(np.maximum(1 - 0.5 * skewness * statistic, 0))
+    return ResponseFit(statistic, 6 / skewness * (root - 1) + skewness / 6, n_items)
+
+
+def discounted(block: Data, bank: ItemBank) -> Data:
+    """The block, with the weights of misfitting persons reduced."""
+    p = np.nan_to_num(ndtr(-response_fit(block, bank).misfit), nan=1.0)
+    weights = np.minimum(p / RMML_LEVEL, 1.0)
+    return replace(block, weights=weights if block.weights is None else weights * block.weights)

@@ -1,0 +1,89 @@
+"""Empirical bias reduction (Kosmidis and Lunardon; for the 2PL, Jamil and Kosmidis).
+
+    iRBM   maximises  ℓ(θ) − ½ tr(j⁻¹e)  where j is positive definite
+    iRBMp  maximises  that, less ‖θ‖²/n
+    eRBM   is  θ̂ − ½ j⁻¹ ∇tr(j⁻¹e)  at the ML estimate θ̂
+"""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from fastrt.arrays import Floats
+from fastrt.irt.ml import Curvature, Estimate, Model, is_positive
+from fastrt.optimize import Point, maximize
+
+_RIDGES = (0.5, 2.0, 0.15)
+
+
+def penalty(model: Model, curvature: Curvature, inverse: Floats) -> tuple[float, Floats]:
+    """½ tr(inverse · e), and its gradient if `inverse` moves as j⁻¹ does."""
+    product, scale = inverse @ curvature.products, model.scale
+    matrices = scale.lift(product @ inverse), scale.lift(inverse)
+    gradient = model.likelihood.trace_gradient(curvature.terms, *matrices)
+    return 0.5 * product.trace(), 0.5 * scale.pull(gradient)
+
+
+def estimate_erbm(model: Model, ml: Estimate) -> Estimate:
+    inverse = model.covariance(ml.curvature)
+    if ml.failure or ml.curvature is None or inverse is None:
+        return ml._replace(failure=f"it needs a finite ML estimate, but {ml.failure}")
+    step = -inverse @ penalty(model, ml.curvature, inverse)[1]
+    # The bias is of a smaller order than the standard error, or the expansion does not hold.
+    if (step**2 < inverse.diagonal() * model.unit).all():
+        point = model.exact(ml.x + step)
+        if point.terms.positive:
+            return Estimate(point.x, point.value, point.terms)
+    return ml._replace(failure="its step is beyond the range where the bias expansion holds")
+
+
+def _objective(model: Model, shrinkage: float, padding: float, x: Floats) -> Point | None:
+    """`padding` is added to j's diagonal, to extend the domain while looking for a start."""
+    terms = model.likelihood.terms(model.scale.theta(x))
+    curvature = model.curvature(terms)
+    information = curvature.information
+    if padding:
+        information = information + padding * np.eye(len(x))
+    if not (is_positive(information) if padding else curvature.positive):
+        return None
+    inverse = np.linalg.inv(information)
+    value, gradient = penalty(model, curvature, inverse)
+    value = terms.loglik - value - shrinkage * x.dot(x)
+    gradient = model.scale.pull(terms.gradient) - gradient - 2 * shrinkage * x
+    return Point(x, value, gradient, inverse.dot, curvature)
+
+
+def _starts(model: Model, ml: Estimate, shrinkage: float) -> Iterator[Floats]:
+    """Points where j is positive definite, the most promising first."""
+    if not ml.failure:
+        yield ml.x
+    # Uneven, so that items with the same answers cannot hold the search on a saddle.
+    centre = model.start()
+    centre += 0.05 * np.sin(np.arange(len(centre)))
+    for ridge in _RIDGES:
+        penalised = partial(model.rough, ridge=ridge * model.unit, centre=centre)
+        x = maximize(penalised, penalised(centre), 0.01, 30).x
+        for _ in range(6):
+            lowest = np.linalg.eigvalsh(model.exact(x).terms.information)[0]
+            if lowest > 1e-3 * model.unit:
+                yield x
+                break
+            padded = partial(_objective, model, shrinkage, 0.05 * model.unit - 1.5 * lowest)
+            if (point := padded(x)) is not None:
+                x = maximize(padded, point, 0.02, 15, escaped=model.escaped).x
+
+
+def estimate_irbm(model: Model, ml: Estimate, penalised: bool) -> Estimate | None:
+    """None if j is nowhere positive definite."""
+    shrinkage = model.unit / model.likelihood.totals.persons if penalised else 0.0
+    objective, estimate = partial(_objective, model, shrinkage, 0.0), None
+    for start in _starts(model, ml, shrinkage):
+        if (point := objective(start)) is None:
+            continue
+        ascent = maximize(objective, point, 1e-5, 150, escaped=model.escaped)
+        curvature = ascent.point.terms
+        estimate = Estimate(ascent.x, curvature.terms.loglik, curvature, model.failure(ascent))
+        if ascent.converged or (model.escaped(ascent.x) and not penalised):
+            break
+    return estimate

@@ -1,0 +1,62 @@
+"""Bias correction by the jackknife and the bootstrap. Replicates reweight the distinct rows."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fastrt.arrays import Floats
+from fastrt.blocks import Blocks
+from fastrt.irt.likelihood import Likelihood, Patterns
+from fastrt.irt.ml import Estimate, Model, estimate_ml
+
+# Replicates without a finite estimate are left out; past this share, the rest mislead.
+_MOST_FAILURES = 0.1
+
+
+def _refit(model: Model, blocks: list[Patterns], counts: Floats, start: Floats) -> Floats:
+    """The ML estimate under other counts, or NaN."""
+    splits = np.cumsum([len(block.counts) for block in blocks])[:-1]
+    parts = zip(blocks, np.split(counts, splits), strict=True)
+    recounted = Blocks([block._replace(counts=part) for block, part in parts])
+    estimate = estimate_ml(Model(Likelihood(recounted, False), model.scale), start)
+    return np.full(len(start), np.nan) if estimate.failure else estimate.x
+
+
+def _left_out(counts: Floats, groups: int, rng: np.random.Generator) -> Iterator[tuple[Floats, float]]:
+    """The persons whom each jackknife replicate leaves out, and how many replicates it stands for."""
+    if len(counts) <= groups:
+        for row, count in enumerate(counts):
+            yield np.eye(1, len(counts), row)[0], count
+        return
+    rest = counts.astype(np.int64)
+    for remaining in range(groups, 0, -1):
+        group = rng.multivariate_hypergeometric(rest, rest.sum() // remaining)
+        rest -= group
+        yield group.astype(float), 1.0
+
+
+def estimate_resampled(
+    model: Model, ml: Estimate, method: str, replicates: int, seed: int | None
+) -> tuple[Estimate, int]:
+    """The corrected estimate, and how many replicates failed."""
+    if ml.failure:
+        return ml._replace(failure=f"it needs a finite ML estimate, but {ml.failure}"), 0
+    blocks, rng = list(model.likelihood.blocks), np.random.default_rng(seed)
+    counts = np.concatenate([block.counts for block in blocks])
+    if method == "jackknife":
+        plan = ((counts - out, times) for out, times in _left_out(counts, replicates, rng))
+    else:
+        draws = (rng.multinomial(counts.sum(), counts / counts.sum()) for _ in range(replicates))
+        plan = ((draw.astype(float), 1.0) for draw in draws)
+    found = [(_refit(model, blocks, recount, ml.x), times) for recount, times in plan]
+    estimates, times = (np.array(column) for column in zip(*found, strict=True))
+    finite = ~np.isnan(estimates[:, 0])
+    failed = int(times[~finite].sum())
+    # Each person's jackknife term is magnified n times, so none can be spared.
+    if failed > (0 if method == "jackknife" else _MOST_FAILURES * replicates):
+        return ml._replace(failure=f"{failed} of {times.sum():.0f} replicates have no ML estimate"), failed
+    bias = np.average(estimates[finite], 0, times[finite]) - ml.x
+    x = ml.x - bias * (times.sum() - 1 if method == "jackknife" else 1)
+    if model.escaped(x):
+        return ml._replace(failure="the correction runs away"), failed
+    return Estimate(x, model.rough(x).value, ml.curvature), failed
