@@ -11,8 +11,9 @@ import numpy as np
 from fastrt.arrays import Floats, Ints, frozen
 from fastrt.atomic import PathLike, replacing
 from fastrt.cells import Cells
+from fastrt.choices import TIME_METHODS
 from fastrt.data import KINDS, Kind, check_names
-from fastrt.errors import InputError, counted, listing
+from fastrt.errors import InputError, check_choice, counted, listing
 from fastrt.results import Result
 
 FORMAT_VERSION = 1
@@ -68,6 +69,7 @@ class ItemBank(Result):
         slope: Any = None,
         intercept: Any = None,
         speed_sd: float | None = None,
+        time_method: str = "ml",
         nulls: Mapping[str, Sequence[Null]] | None = None,
         notes: Sequence[str] = (),
         **standard_errors: Any,
@@ -78,6 +80,8 @@ class ItemBank(Result):
         for field in FIELDS:
             setattr(self, field, _vector(field, given.get(field, standard_errors.get(field))))
         sizes = {len(column) for column in self._fields().values()}
+        # The measures that this bank can score.
+        self.kinds = [kind for kind in KINDS if any(given[f] is not None for f in PAIRS[kind])]
         if not self.kinds:
             raise InputError("An item bank needs alpha and beta, slope and intercept, or both.")
         self.names = [str(name) for name in (range(1, max(sizes) + 1) if names is None else names)]
@@ -87,6 +91,8 @@ class ItemBank(Result):
         if speed_sd is not None and not 0 <= speed_sd < np.inf:
             raise InputError(f"speed_sd must be a number of 0 or more, not {speed_sd}.")
         self.speed_sd = None if speed_sd is None else float(speed_sd)
+        check_choice("time_method", time_method, TIME_METHODS)
+        self.time_method = time_method
         self.nulls = {name: list(classes) for name, classes in (nulls or {}).items()}
         self.notes = [str(note) for note in notes]
         self._numbers = {name: number for number, name in enumerate(self.names)}
@@ -102,18 +108,13 @@ class ItemBank(Result):
         unused = np.isnan(first) & np.isnan(second)
         for field, column in zip(PAIRS[kind], (first, second), strict=True):
             low = 0 if field == "alpha" else -_LARGEST[field]
-            wrong = ~((column > low) & (column < _LARGEST[field]) | unused)
-            if wrong.any():
+            if not (valid := (column > low) & (column < _LARGEST[field]) | unused).all():
+                wrong = ~valid
                 raise InputError(
                     f"Item {self.names[np.argmax(wrong)]!r}: {field} must lie between {low:g} "
                     f"and {_LARGEST[field]:g}, not {column[wrong][0]:g}."
                 )
-        return frozen(np.nan_to_num(first)), frozen(np.nan_to_num(second))
-
-    @property
-    def kinds(self) -> list[Kind]:
-        """The measures that this bank can score."""
-        return [kind for kind in KINDS if self._fields().keys() & PAIRS[kind]]
+        return frozen(np.where(unused, 0.0, first)), frozen(np.where(unused, 0.0, second))
 
     @property
     def difficulty(self) -> Any:
@@ -122,6 +123,10 @@ class ItemBank(Result):
             return None
         with np.errstate(divide="ignore", invalid="ignore"):
             return -self.intercept / self.slope
+
+    def chances(self, theta: Floats) -> Floats:
+        """The probability of a right answer, items by abilities."""
+        return 0.5 + 0.5 * np.tanh(0.5 * (self.intercept[:, None] + np.outer(self.slope, theta)))
 
     def __len__(self) -> int:
         return len(self.names)
@@ -172,7 +177,8 @@ class ItemBank(Result):
 
     def replace(self, **changes: Any) -> "ItemBank":
         """A copy with other values for some of the constructor's keywords."""
-        kept = {name: getattr(self, name) for name in ("names", "speed_sd", "nulls", "notes")}
+        keywords = ("names", "speed_sd", "time_method", "nulls", "notes")
+        kept = {name: getattr(self, name) for name in keywords}
         return ItemBank(**{**kept, **self._fields(), **changes})
 
     def join(self, other: "ItemBank") -> "ItemBank":
@@ -209,6 +215,7 @@ class ItemBank(Result):
             **_HEADER,
             "notes": self.notes,
             "speed_sd": self.speed_sd,
+            "time_method": self.time_method,
             "items": [dict(zip(["name", *columns], row, strict=True)) for row in rows],
             "nulls": {name: list(map(asdict, classes)) for name, classes in self.nulls.items()},
         }
@@ -217,6 +224,22 @@ class ItemBank(Result):
         """Write JSON that `load` restores exactly."""
         with replacing(path) as file:
             file.write(json.dumps(self._document(), indent=1, ensure_ascii=False).encode() + b"\n")
+
+    def to_table(self, path: PathLike | None, style: str = "fastrt", scaling: float = 1.0) -> None:
+        """Write the parameters as CSV, Parquet or Excel, divided by `scaling` (1.7 for probits).
+
+        `style` "mirt" names them a1 and d, and "irt" a and b.
+        """
+        from fastrt.io.parameters import write_table
+
+        write_table(self, path, style, scaling)
+
+    @staticmethod
+    def from_table(source: Any, scaling: float = 1.0) -> "ItemBank":
+        """Read a file or frame in any style of `to_table`. Its logit is `scaling`·a(θ − b)."""
+        from fastrt.io.parameters import read_table
+
+        return read_table(source, scaling)
 
     @staticmethod
     def load(path: PathLike) -> "ItemBank":
@@ -264,6 +287,7 @@ def _from_document(document: dict[str, Any]) -> ItemBank:
     return ItemBank(
         names=[item["name"] for item in items],
         speed_sd=document["speed_sd"],
+        time_method=document["time_method"],
         nulls=nulls,
         notes=document["notes"],
         **{field: [item[field] for item in items] for field in fields},

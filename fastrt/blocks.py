@@ -39,7 +39,7 @@ class Blocks(Generic[T]):
         return isinstance(self.inputs, list) and len(self.inputs) == 1
 
     def map(self, func: Callable[..., Any], *args: Any) -> "Blocks[Any]":
-        return type(self)(self.inputs, (*self.steps, (func, args)))
+        return replace(self, steps=(*self.steps, (func, args)))
 
     def like(self, inputs: Iterable[Any]) -> Self:
         """Other inputs, to be worked on in the same place."""

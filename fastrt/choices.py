@@ -5,6 +5,8 @@ TIME_METHODS = ("ml", "robust", "bayes")
 ABILITY_METHODS = ("eap", "map", "ml", "wle", "huber", "bisquare")
 RESPONSE_METHODS = ("auto", "ml", "erbm", "irbm", "irbmp", "jackknife", "bootstrap", "rmml")
 UNITS = ("s", "ms", "min", "log")
+TABLE_STYLES = ("fastrt", "mirt", "irt")
+TRAITS = ("normal", "t5", "beta")
 REPEATS = ("error", "sum")
 
 MAX_ITEMS = 50_000

@@ -44,7 +44,7 @@ class Data:
     weights: Floats | None = None
     counts: Floats | None = None
     missing: Counter[str] = field(default_factory=Counter)  # cells set to missing, by reason
-    notes: tuple[str, ...] = ()
+    order_known: bool = True  # False for long data without positions
     source: str = ""
 
     @classmethod
@@ -135,7 +135,7 @@ class Data:
     def __repr__(self) -> str:
         size = f"{counted(len(self), 'person')}, {counted(len(self.items), 'item')}"
         lines = [f"Data: {size}; {' and '.join(self.kinds)}.", *describe_missing(self.missing)]
-        return "\n".join([*lines, *self.notes])
+        return "\n".join(lines)
 
 
 def _named(matrix: Any, items: Sequence[Any] | None) -> Cells:

@@ -26,12 +26,20 @@ def check_bank(bank: Any) -> None:
         )
 
 
+def scorable(data: Data, bank: ItemBank) -> list[Kind]:
+    """The measures that both have. It is an error if there are none."""
+    kinds = [kind for kind in data.kinds if kind in bank.kinds]
+    if not kinds:
+        raise InputError(f"The data hold {data.kinds[0]}, but the bank is for {bank.kinds[0]}.")
+    return kinds
+
+
 def as_data(data: Any, kind: Kind) -> Data:
     """`Data`, from itself or from an array or frame that holds `kind`."""
     if isinstance(data, Data):
         return data
     if type(data) is not np.ndarray and is_frame(data):
-        from fastrt.io.reader import read_item_columns
+        from fastrt.io.frames import read_item_columns
 
         return read_item_columns(data, kind)
     return Data.from_arrays(data) if kind == "times" else Data.from_arrays(responses=data)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastrt.arrays import Array, Ints
+from fastrt.atomic import PathLike
 from fastrt.errors import require
 from fastrt.statuses import WORDS
 
@@ -27,6 +28,17 @@ def describe_statuses(counts: Sequence[int] | Ints) -> str:
     return ", ".join(f"{n:,} {word}" for word, n in zip(WORDS, counts, strict=False) if n)
 
 
+def arrow_table(columns: dict[str, Any]) -> Any:
+    import pyarrow as pa
+
+    return pa.table(
+        {
+            name: pa.array(column, from_pandas=True) if type(column) is np.ndarray else column
+            for name, column in columns.items()
+        }
+    )
+
+
 def _shown(value: Any) -> str:
     return "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
 
@@ -44,14 +56,7 @@ class Result:
 
     def to_arrow(self) -> Any:
         """An Arrow table, with nulls for missing estimates."""
-        import pyarrow as pa
-
-        return pa.table(
-            {
-                name: pa.array(column, from_pandas=True) if type(column) is np.ndarray else column
-                for name, column in self.columns().items()
-            }
-        )
+        return arrow_table(self.columns())
 
     def to_pandas(self) -> Any:
         require("pandas", "frames")
@@ -79,6 +84,39 @@ class Result:
             for tag in ["td" if number else "th"]
         )
         return f"<p>{'<br>'.join(map(html.escape, self.summary()))}</p><table>{rows}</table>"
+
+
+class Table(Result):
+    """Named columns, as `table.tau` or `table["tau"]`, each a NumPy array."""
+
+    def __init__(self, columns: dict[str, Any], notes: list[str]) -> None:
+        self._columns, self.notes = columns, notes
+
+    def columns(self) -> dict[str, Any]:
+        return self._columns
+
+    def summary(self) -> list[str]:
+        return self.notes
+
+    def __len__(self) -> int:
+        return len(next(iter(self._columns.values())))
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._columns
+
+    def __getitem__(self, name: str) -> Array:
+        return np.asarray(self._columns[name])
+
+    def __getattr__(self, name: str) -> Array:
+        if name.startswith("_") or name not in self._columns:
+            raise AttributeError(f"The table has no column {name!r}")
+        return self[name]
+
+    def save(self, path: PathLike) -> None:
+        """Write CSV, Parquet or Excel, by the path's ending."""
+        from fastrt.io.writers import write_tables
+
+        write_tables([self.to_arrow()], path)
 
 
 def id_column(data: Any) -> dict[str, Any]:

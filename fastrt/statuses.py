@@ -19,3 +19,5 @@ WORDS = (
 
 # A row with one value on this many items, and no other, holds a code rather than times.
 CONSTANT_RUN = 5
+# The key of an empty ID.
+BLANK_KEY = -1

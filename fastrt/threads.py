@@ -6,6 +6,8 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ContextDecorator
+from functools import cache
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -35,6 +37,37 @@ def available() -> int:
         return int(sys.modules["numba"].get_num_threads())
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
     return int(os.environ.get("NUMBA_NUM_THREADS") or cores or 1)
+
+
+@cache
+def _blas_libraries() -> list[Any]:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+class _SerialBlas(ContextDecorator):
+    """Keeps BLAS on one thread while any fit runs. Its idle threads spin, and halve our speed."""
+
+    _lock = threading.Lock()
+    _users = 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._before = [(library, library.num_threads) for library in _blas_libraries()]
+                for library, _ in self._before:
+                    library.set_num_threads(1)
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            for library, threads in () if self._users else self._before:
+                library.set_num_threads(threads)
+
+
+serial_blas = _SerialBlas()
 
 
 def in_order(submit: Callable[[T], Any], inputs: Iterable[T], ahead: int) -> Iterator[Any]:

@@ -37,8 +37,10 @@ def as_times(matrix: Array) -> Array:
     return matrix if matrix.dtype in (np.float64, np.float32) else matrix.astype(float)
 
 
-def refuse_times(cells: Cells, place: Place) -> NoReturn:
-    row, item, value = cells.place((cells.values < 0) | (cells.values == np.inf))
+def refuse_times(cells: Cells, place: Place, seconds: Array | None = None) -> NoReturn:
+    """`seconds` are the values after a change of unit."""
+    seconds = cells.values if seconds is None else seconds
+    row, item, value = cells.place((seconds < 0) | (seconds == np.inf))
     raise InputError(
         f"{place(row, item)}: {value:g} is not a time. If it is a missing code, pass "
         f"--missing-times={value:g} (missing_times in read). If the times are already logged, "

@@ -12,6 +12,7 @@ from fastrt.irt.problem import Problem
 from fastrt.irt.reduction import estimate_erbm, estimate_irbm
 from fastrt.irt.resampling import estimate_resampled
 from fastrt.irt.result import TwoPLFit
+from fastrt.threads import serial_blas
 
 _FULL_HESSIAN_METHODS = ("erbm", "irbm", "irbmp", "jackknife", "bootstrap")
 
@@ -69,6 +70,7 @@ def _robust(problem: Problem) -> TwoPLFit:
 _RMML_ROUNDS = 1
 
 
+@serial_blas
 def fit_2pl(
     data: Any,
     method: str = "auto",
@@ -111,5 +113,7 @@ def fit_2pl(
     elif method != "ml":
         estimate, failed = estimate_resampled(problem.model, estimate, method, replicates, seed)
         if failed and not estimate.failure:
-            notes.append(f"{failed} of {replicates} replicates had no ML estimate, and are left out.")
+            notes.append(
+                f"{failed} of {replicates} replicates had no ML estimate, and are left out."
+            )
     return problem.result(estimate, method, notes)

@@ -45,11 +45,14 @@ class Totals(NamedTuple):
 
 @lru_cache(maxsize=8)
 def _item_keys(items: int) -> Array:
-    """The high bits tell sets of items apart, and the low ones answers."""
+    """High bits tell sets of items apart, middle ones count right answers, low ones tell which.
+
+    Neighbours then have similar posteriors, so a chunk of them needs few nodes.
+    """
     keys = np.random.default_rng(0).integers(0, 1 << 63, (items, 3), np.uint64)
     keys[:, 0] = 0
-    keys[:, 1] <<= np.uint64(34)
-    keys[:, 2] = keys[:, 1] + (keys[:, 2] >> np.uint64(39))
+    keys[:, 1] <<= np.uint64(36)
+    keys[:, 2] = keys[:, 1] + np.uint64(1 << 26) + (keys[:, 2] >> np.uint64(44))
     return frozen(keys)
 
 
@@ -66,7 +69,9 @@ def to_patterns(block: Data, numbers: Ints) -> Patterns:
     answers, items = np.zeros(size + LANES, np.int8), np.empty(size, np.int32)
     index, tallies = np.zeros((rows + 1, 3), np.int64), np.zeros((numbers.max() + 1, 2))
     order = np.argsort(keys)
-    rows = patterns.pack(layout, frozen(numbers), order, given, (answers, items, index), kept, tallies)
+    rows = patterns.pack(
+        layout, frozen(numbers), order, given, (answers, items, index), kept, tallies
+    )
     last_answer, last_item, length = index[max(rows - 1, 0)].tolist()
     answers, items = answers[: last_answer + length + LANES], items[: last_item + length]
     counts, weights = kept[:rows].T.copy()
@@ -168,4 +173,6 @@ class Likelihood:
     def trace_gradient(self, terms: Terms, sandwich: Floats, inverse: Floats) -> Floats:
         """The gradient of tr(j⁻¹e), given j⁻¹ej⁻¹ and j⁻¹."""
         slope, matrices = terms.theta[self.items :], np.array([sandwich, inverse])
-        return self.blocks.total(_trace_gradient, slope, terms.table, self.longest, matrices)[0].ravel()
+        return self.blocks.total(_trace_gradient, slope, terms.table, self.longest, matrices)[
+            0
+        ].ravel()

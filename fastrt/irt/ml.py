@@ -70,7 +70,9 @@ class Model:
 
     def escaped(self, x: Floats) -> bool:
         largest = np.abs(x).max()
-        return bool(largest > self.steepest and (largest > 3 * self.steepest or self.runaways(x).any()))
+        return bool(
+            largest > self.steepest and (largest > 3 * self.steepest or self.runaways(x).any())
+        )
 
     def rough(self, x: Floats, ridge: float = 0.0, centre: Floats | float = 0.0) -> Point:
         """With EM's curvature. `ridge` is the precision of a normal penalty around `centre`."""

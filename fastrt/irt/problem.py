@@ -35,7 +35,9 @@ class Problem:
             free = True if fixed is None else np.isnan(fixed[0, self.used])
             cases = [wrong + right == 0, free & (wrong == 0), free & (right == 0)]
             reasons = np.select(cases, ["no responses", "all right", "all wrong"], "")
-            self.set_aside |= {n: str(why) for n, why in zip(self.names, reasons, strict=True) if why}
+            self.set_aside |= {
+                n: str(why) for n, why in zip(self.names, reasons, strict=True) if why
+            }
             likelihood = self._likelihood()
         totals = likelihood.totals
         if totals.persons < _FEWEST_PERSONS or likelihood.longest < 2:
@@ -66,7 +68,11 @@ class Problem:
     def runaways(self, x: Floats) -> list[str]:
         free = self.names
         if self.fixed is not None:
-            free = [name for name, own in zip(free, np.isnan(self.fixed[0, self.used]), strict=True) if own]
+            free = [
+                name
+                for name, own in zip(free, np.isnan(self.fixed[0, self.used]), strict=True)
+                if own
+            ]
         return [free[item] for item in np.flatnonzero(self.model.runaways(x, 0.5))]
 
     def _block_variances(self, estimate: Estimate) -> Floats:
@@ -103,7 +109,9 @@ class Problem:
             away = f" for {listing(found)}" if (found := self.runaways(estimate.x)) else ""
             notes.append(f"It did not converge: {estimate.failure}{away}.")
         elif (negative := (slope < 0).nonzero()[0]).size:
-            notes.append(f"Negative slope, so check the key: {listing(names[i] for i in negative)}.")
+            notes.append(
+                f"Negative slope, so check the key: {listing(names[i] for i in negative)}."
+            )
         notes += describe_set_aside(self.set_aside, "response model")
         if self.model.likelihood.longest < len(self.names):
             notes += describe_groups(self.sample.blocks, "responses", names, self.used)

@@ -1,8 +1,8 @@
 """Empirical bias reduction (Kosmidis and Lunardon; for the 2PL, Jamil and Kosmidis).
 
-    iRBM   maximises  ℓ(θ) − ½ tr(j⁻¹e)  where j is positive definite
-    iRBMp  maximises  that, less ‖θ‖²/n
-    eRBM   is  θ̂ − ½ j⁻¹ ∇tr(j⁻¹e)  at the ML estimate θ̂
+iRBM   maximises  ℓ(θ) − ½ tr(j⁻¹e)  where j is positive definite
+iRBMp  maximises  that, less ‖θ‖²/n
+eRBM   is  θ̂ − ½ j⁻¹ ∇tr(j⁻¹e)  at the ML estimate θ̂
 """
 
 from collections.abc import Iterator

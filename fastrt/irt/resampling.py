@@ -22,7 +22,9 @@ def _refit(model: Model, blocks: list[Patterns], counts: Floats, start: Floats) 
     return np.full(len(start), np.nan) if estimate.failure else estimate.x
 
 
-def _left_out(counts: Floats, groups: int, rng: np.random.Generator) -> Iterator[tuple[Floats, float]]:
+def _left_out(
+    counts: Floats, groups: int, rng: np.random.Generator
+) -> Iterator[tuple[Floats, float]]:
     """The persons whom each jackknife replicate leaves out, and how many replicates it stands for."""
     if len(counts) <= groups:
         for row, count in enumerate(counts):
@@ -54,7 +56,9 @@ def estimate_resampled(
     failed = int(times[~finite].sum())
     # Each person's jackknife term is magnified n times, so none can be spared.
     if failed > (0 if method == "jackknife" else _MOST_FAILURES * replicates):
-        return ml._replace(failure=f"{failed} of {times.sum():.0f} replicates have no ML estimate"), failed
+        return ml._replace(
+            failure=f"{failed} of {times.sum():.0f} replicates have no ML estimate"
+        ), failed
     bias = np.average(estimates[finite], 0, times[finite]) - ml.x
     x = ml.x - bias * (times.sum() - 1 if method == "jackknife" else 1)
     if model.escaped(x):

@@ -133,13 +133,18 @@ def _person_fit(person: Floats, count: int, theta: float) -> tuple[float, float]
         slope = load(person, _SLOPE, k)
         logit = slope * theta + load(person, _INTERCEPT, k)
         spread = logistic(logit) * (1.0 - logistic(logit))
-        information, covariance = information + spread * slope * slope, covariance + spread * slope * logit
+        information, covariance = (
+            information + spread * slope * slope,
+            covariance + spread * slope * logit,
+        )
     regression = lane_sum(covariance) / lane_sum(information)
     total = second = third = splat(0.0)
     for k in range(0, count, LANES):
         logit = load(person, _SLOPE, k) * theta + load(person, _INTERCEPT, k)
         right = logistic(logit)
-        weight = where(lane_numbers() < count - k, logit - regression * load(person, _SLOPE, k), 0.0)
+        weight = where(
+            lane_numbers() < count - k, logit - regression * load(person, _SLOPE, k), 0.0
+        )
         total += weight * (load(person, _ANSWER, k) - right)
         second += weight * weight * right * (1.0 - right)
         third += weight * weight * weight * right * (1.0 - right) * (1.0 - 2.0 * right)

@@ -15,7 +15,7 @@ from fastrt.kernels.quadrature import NODES, chance_row, posterior
 from fastrt.kernels.simd import LANES, lane_max, lane_numbers, load, maximum, splat, store, where
 
 CHUNK = 64
-_FAINT = 1e-10
+_FAINT = 1e-9
 
 # By person: the posterior h; mass·h; (y, y); ψ = E g; and (E z, E z²). By node: (π, zπ, z²π).
 # Last, the mass at each node.
@@ -38,7 +38,13 @@ def new_chunk(longest: int, nodes: int) -> Chunk:
 
 @helper
 def load_chunk(
-    packed: Packed, mass: Floats, first: int, persons: int, table: Floats, group: Floats, chunk: Chunk
+    packed: Packed,
+    mass: Floats,
+    first: int,
+    persons: int,
+    table: Floats,
+    group: Floats,
+    chunk: Chunk,
 ) -> tuple[int, int]:
     """Fill the chunk. Returns the range of nodes that matter."""
     weights, weighted, answers, scores, moments, chances, present = chunk
@@ -69,7 +75,12 @@ def load_chunk(
     for node in range(window[0], window[1]):
         for third in (0, size):
             for k in range(0, size, LANES):
-                store(table[NODES, node] * load(chances, node, third + k), chances, node, third + size + k)
+                store(
+                    table[NODES, node] * load(chances, node, third + k),
+                    chances,
+                    node,
+                    third + size + k,
+                )
     multiply(scores, weights, chances, (persons, 2 * size), window, PLAIN, False)
     for person in range(persons):
         for k in range(0, 2 * size, LANES):

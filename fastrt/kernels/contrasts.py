@@ -29,7 +29,9 @@ def largest_change(
         before += precision
         seen = where(precision > 0.0, seen + 1.0, seen)
         difference = pull / split_precision(before, information)
-        better = (precision > 0.0) & (seen < count) & ((pull * difference > largest) | (seen == 1.0))
+        better = (
+            (precision > 0.0) & (seen < count) & ((pull * difference > largest) | (seen == 1.0))
+        )
         largest = where(better, pull * difference, largest)
         point, rise = where(better, seen, point), where(better, -difference, rise)
     return where(count > 1.0, largest, np.nan), point, rise

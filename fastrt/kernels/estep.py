@@ -95,5 +95,9 @@ def expectations(
         sums[5, item] = theta[item] * sums[0, item]
         sums[0, item] -= lane_sum(right)
         sums[1, item] -= lane_sum(right_trait)
-        sums[2, item], sums[3, item], sums[4, item] = lane_sum(level), lane_sum(cross), lane_sum(steep)
+        sums[2, item], sums[3, item], sums[4, item] = (
+            lane_sum(level),
+            lane_sum(cross),
+            lane_sum(steep),
+        )
     sums[5, 0] += loglik

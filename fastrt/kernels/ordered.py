@@ -157,7 +157,9 @@ def _totals(splits: Splits, width: int, centre: Vec) -> tuple[Vec, Vec, Vec, Vec
 
 
 @helper
-def _distrust(splits: Splits, width: int, start: Vec, scale: tuple[Vec, Vec], trust: Floats) -> None:
+def _distrust(
+    splits: Splits, width: int, start: Vec, scale: tuple[Vec, Vec], trust: Floats
+) -> None:
     """Take from each cell's trust the scaled weight of the blocks that hold it."""
     weights, _, variances = splits
     holding = start * scale[0]
@@ -168,7 +170,12 @@ def _distrust(splits: Splits, width: int, start: Vec, scale: tuple[Vec, Vec], tr
 
 @helper
 def _posterior(
-    tile: Tile, width: int, count: Vec, mean: Vec, space: tuple[Splits, Splits, Floats], trust: Floats
+    tile: Tile,
+    width: int,
+    count: Vec,
+    mean: Vec,
+    space: tuple[Splits, Splits, Floats],
+    trust: Floats,
 ) -> Vec:
     """Fill `trust`. Returns the posterior variance of τ."""
     single, double, calm = space
@@ -201,7 +208,9 @@ def _posterior(
     for k in range(width):
         store(1.0, trust, k)
     alone, paired = one * scale, one * scale * (1.0 + further * (next_start + next_end))
-    _distrust(single, width, start, (where(opens, paired, alone), where(opens, alone, paired)), trust)
+    _distrust(
+        single, width, start, (where(opens, paired, alone), where(opens, alone, paired)), trust
+    )
     _distrust(double, width, next_start, (two * scale, two * scale), trust)
     offset = scale * (one * first + two * next_first)
     squares = scale * (plain / information + wander + one * second + two * next_second)

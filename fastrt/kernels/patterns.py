@@ -8,7 +8,17 @@ from fastrt.arrays import Array, Floats, Ints, Layout
 from fastrt.kernels.compile import helper, inlined, serial
 from fastrt.kernels.quadrature import log_base
 from fastrt.kernels.rows import cell_item, row_cells
-from fastrt.kernels.simd import LANES, Vec, lane_numbers, lane_sum, load, splat, store, where
+from fastrt.kernels.simd import (
+    LANES,
+    Vec,
+    lane_numbers,
+    lane_sum,
+    load,
+    prefetch,
+    splat,
+    store,
+    where,
+)
 
 # Flat answers; flat items; and for each row, where its answers and its group's items start and
 # how many it has. Rows of one group are neighbours.
@@ -49,18 +59,21 @@ def pack(
     item's wrong and right answers. Returns the number of rows.
     """
     answers, items, index = packed
-    found = np.empty((cells[4] + 1, 2), np.int64)
-    places = np.zeros((len(numbers), 2), np.int64)  # an item's last group, and its place there
+    found = np.empty((cells[4] + 1, 2), np.uint32)
+    # For each item, the last group that held it and its place there. Row 0 is for -1.
+    places = np.zeros((len(numbers) + 1, 2), np.uint32)
     rows = group = size = first_item = next_answer = 0
-    for row in order:
+    for position, row in enumerate(order):
+        prefetch(cells[0], row_cells(cells, order[min(position + 8, len(order) - 1)])[0])
         start, count = row_cells(cells, row)
         seen = members = 0
         for k in range(count):
-            item, answer = numbers[cell_item(cells, start, k)], cells[0][np.uint64(start + k)]
-            found[seen, 0], found[seen, 1] = item, answer
-            present = (answer >= 0) & (item >= 0)
+            item = numbers[np.uint64(cell_item(cells, start, k))]
+            answer = cells[0][np.uint64(start + k)]
+            found[np.uint64(seen), 0], found[np.uint64(seen), 1] = item, answer
+            present = ~(answer | item) >> 63 & 1
             seen += present
-            members += present & (places[item, 0] == group)
+            members += present & (places[np.uint64(item + 1), 0] == group)
         mass = given[row, 0] * given[row, 1]
         if seen == 0 or mass == 0:
             continue
@@ -68,25 +81,32 @@ def pack(
         if not repeated:
             group, first_item, size = group + 1, first_item + size, seen
             for k in range(size):
-                items[first_item + k] = found[k, 0]
-                places[found[k, 0], 0], places[found[k, 0], 1] = group, k
-        for k in range(size):
+                item = items[np.uint64(first_item + k)] = found[np.uint64(k), 0]
+                places[np.uint64(item + 1), 0], places[np.uint64(item + 1), 1] = group, k
+        for k in range(np.uint64(size)):
             item, answer = found[k, 0], found[k, 1]
-            at = next_answer + places[item, 1]
-            answers[at] = answer
-            repeated &= answers[at - size] == answer
+            answers[np.uint64(next_answer + places[np.uint64(item + 1), 1])] = answer
             tallies[item, answer] += mass
+        k = 0
+        while repeated and k < size:
+            repeated, k = answers[next_answer + k] == answers[next_answer - size + k], k + 1
         if repeated and kept[rows - 1, 1] == given[row, 1]:
             kept[rows - 1, 0] += given[row, 0]
         else:
-            index[rows, ANSWERS], index[rows, ITEMS], index[rows, SIZE] = next_answer, first_item, size
+            index[rows, ANSWERS], index[rows, ITEMS], index[rows, SIZE] = (
+                next_answer,
+                first_item,
+                size,
+            )
             kept[rows, 0], kept[rows, 1] = given[row, 0], given[row, 1]
             rows, next_answer = rows + 1, next_answer + size
     return rows
 
 
 @helper
-def open_group(packed: Packed, row: int, stop: int, slope: Floats, table: Floats, group: Floats) -> int:
+def open_group(
+    packed: Packed, row: int, stop: int, slope: Floats, table: Floats, group: Floats
+) -> int:
     """Store the slopes and the log base of this row's group. Returns where the group ends."""
     _, items, index = packed
     first, size = index[row, ITEMS], index[row, SIZE]

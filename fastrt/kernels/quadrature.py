@@ -26,7 +26,7 @@ from fastrt.kernels.simd import (
 )
 
 NODES, LOG_PRIOR, SOFTPLUS = range(3)
-_NEGLIGIBLE = 30.0  # in log posterior
+_NEGLIGIBLE = 27.0  # in log posterior
 
 
 @helper
@@ -88,11 +88,17 @@ def chance_row(item: int) -> int:
 @helper
 def log_base(table: Floats, items: Ints, first: int, count: int, out: Floats, row: int) -> None:
     """Store the log prior less K, for `count` items from `first` on."""
-    for node in range(0, table.shape[1], LANES):
-        height = load(table, LOG_PRIOR, node)
+    for node in range(0, table.shape[1], 4 * LANES):
+        # Four sums at once hide the adder's latency. Past the last node they repeat it.
+        last = table.shape[1] - LANES
+        at = node, min(node + LANES, last), min(node + 2 * LANES, last), min(node + 3 * LANES, last)
+        sum0 = sum1 = sum2 = sum3 = splat(0.0)
         for k in range(first, first + count):
-            height -= load(table, SOFTPLUS + 2 * items[np.uint64(k)], node)
-        store(height, out, row, node)
+            line = SOFTPLUS + 2 * items[np.uint64(k)]
+            sum0, sum1 = sum0 + load(table, line, at[0]), sum1 + load(table, line, at[1])
+            sum2, sum3 = sum2 + load(table, line, at[2]), sum3 + load(table, line, at[3])
+        for place, total in zip(at, (sum0, sum1, sum2, sum3)):  # noqa: B905
+            store(load(table, LOG_PRIOR, place) - total, out, row, place)
 
 
 @inlined

@@ -146,7 +146,13 @@ def write_persons(
 
 @helper
 def write_details(
-    cells: Layout, first: int, tile: Tile, trust: Floats, width: int, settings: Settings, out: Outputs
+    cells: Layout,
+    first: int,
+    tile: Tile,
+    trust: Floats,
+    width: int,
+    settings: Settings,
+    out: Outputs,
 ) -> None:
     """Store each cell's residual and weight. Overwrites the tile."""
     gaps, alphas, _ = tile

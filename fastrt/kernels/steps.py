@@ -27,5 +27,7 @@ def em_step(
         first, second, slope = vector[item], vector[items + item], x[items + item]
         inverse = 1 / (level * steep - cross * cross)
         step[item] = (steep * first - cross * second) * inverse + slope * shift / mass
-        step[items + item] = (level * second - cross * first) * inverse + slope * stretch / (2 * mass)
+        step[items + item] = (level * second - cross * first) * inverse + slope * stretch / (
+            2 * mass
+        )
     return step

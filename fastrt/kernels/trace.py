@@ -10,8 +10,6 @@ With g = A − B as in `information`, (1, z)·(MA + r) is a quadratic in z for e
 coefficients are all that a person brings to the nodes, at a cost of O(p² + pQ).
 """
 
-import numpy as np
-
 from fastrt.arrays import Floats
 from fastrt.kernels.chunks import CHUNK, load_chunk, new_chunk
 from fastrt.kernels.compile import Kernel, helper, inlined
@@ -26,7 +24,11 @@ _LEVEL, _CROSS, _STEEP, _BY_INTERCEPT, _BY_SLOPE, _SHARED, _PUSH = range(7)
 
 @helper
 def _gather(
-    packed: Packed, row: int, table: Floats, matrices: Floats, local: tuple[Floats, Floats, Floats, Floats]
+    packed: Packed,
+    row: int,
+    table: Floats,
+    matrices: Floats,
+    local: tuple[Floats, Floats, Floats, Floats],
 ) -> None:
     """The group's share of M and j⁻¹, the blocks on M's diagonal, and (π, zπ, z²π) by item."""
     sandwich, inverse, powers, lines = local
@@ -35,13 +37,22 @@ def _gather(
         source = packed[1][first + i % size] + i // size * count
         for k in range(size):
             item = packed[1][first + k]
-            sandwich[i, k], sandwich[i, size + k] = matrices[0, source, item], matrices[0, source, count + item]
-            inverse[i, k], inverse[i, size + k] = matrices[1, source, item], matrices[1, source, count + item]
+            sandwich[i, k], sandwich[i, size + k] = (
+                matrices[0, source, item],
+                matrices[0, source, count + item],
+            )
+            inverse[i, k], inverse[i, size + k] = (
+                matrices[1, source, item],
+                matrices[1, source, count + item],
+            )
     for k in range(size):
         lines[_LEVEL, k], lines[_CROSS, k] = sandwich[k, k], 2 * sandwich[k, size + k]
         lines[_STEEP, k] = sandwich[size + k, size + k]
         for node in range(0, table.shape[1], LANES):
-            z, chance = load(table, NODES, node), load(table, chance_row(packed[1][first + k]), node)
+            z, chance = (
+                load(table, NODES, node),
+                load(table, chance_row(packed[1][first + k]), node),
+            )
             store(chance, powers, k, node)
             store(chance * z, powers, size + k, node)
             store(chance * z * z, powers, 2 * size + k, node)
@@ -49,7 +60,9 @@ def _gather(
 
 @inlined
 def _quadratic(matrix: Floats, row: int, k: int, size: int, z: float) -> Vec:
-    return load(matrix, row, k) + z * (load(matrix, row, size + k) + z * load(matrix, row, 2 * size + k))
+    return load(matrix, row, k) + z * (
+        load(matrix, row, size + k) + z * load(matrix, row, 2 * size + k)
+    )
 
 
 @inlined
@@ -79,7 +92,11 @@ def trace_gradient(
     nodes, wide = table.shape[1], 2 * longest + LANES
     group, chunk = scratch(LANES, max(longest, nodes)), new_chunk(longest, nodes)
     weights, weighted, answers, scores, _, chances, present = chunk
-    sandwich, inverse, powers = scratch(wide, wide), scratch(wide, wide), scratch(3 * longest, nodes)
+    sandwich, inverse, powers = (
+        scratch(wide, wide),
+        scratch(wide, wide),
+        scratch(3 * longest, nodes),
+    )
     lines, turned = scratch(LANES, max(wide, nodes)), scratch(nodes + LANES, wide)
     level, steep, left = scratch(CHUNK, wide), scratch(CHUNK, wide), scratch(CHUNK, wide)
     quadratics, crossed = scratch(CHUNK, wide + longest), scratch(CHUNK, nodes)
@@ -94,7 +111,9 @@ def trace_gradient(
             shape = (count, both)
             low, high = load_chunk(packed, mass, first, count, table, group, chunk)
             clear(lines[_BY_INTERCEPT:], 4, lines.shape[1])
-            multiply(turned[low:], chances[low:], sandwich, (high - low, both), (0, both), PLAIN, False)
+            multiply(
+                turned[low:], chances[low:], sandwich, (high - low, both), (0, both), PLAIN, False
+            )
             for node in range(low, high):
                 z, shared = table[NODES, node], splat(0.0)
                 for k in range(0, size, LANES):
@@ -139,7 +158,12 @@ def trace_gradient(
                     add_to(push, lines, _PUSH, node)
                     moment += push * load(table, NODES, node)
                 for k in range(0, size, LANES):
-                    add_to(lane_sum(moment) * answers_at(packed, first + person, k), lines, _BY_SLOPE, k)
+                    add_to(
+                        lane_sum(moment) * answers_at(packed, first + person, k),
+                        lines,
+                        _BY_SLOPE,
+                        k,
+                    )
 
             for node in range(low, high):
                 z, here = table[NODES, node], present[0, node]

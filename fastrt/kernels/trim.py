@@ -6,7 +6,7 @@ from fastrt.arrays import Floats, Layout
 from fastrt.kernels.compile import Kernel
 from fastrt.kernels.contrasts import largest_change
 from fastrt.kernels.numerics import BISQUARE, scratch, share
-from fastrt.kernels.simd import LANES, load, gather, maximum, minimum, splat, store, where
+from fastrt.kernels.simd import LANES, gather, load, maximum, minimum, splat, store, where
 from fastrt.kernels.speed import TAU, begin, iterate
 from fastrt.kernels.tiles import load_tile, new_tile, write_cells
 from fastrt.statuses import ONE_TIME
@@ -50,7 +50,9 @@ def trim(
             pull += item_alpha * bounded
             own = where(residual * residual < _WILD**2, item_alpha * item_alpha, 0.0)
             inner, inner_pull = inner + own, inner_pull + own * load(gaps, k)
-        change, _, _ = largest_change(clipped, alphas, width, count, information, pull / information)
+        change, _, _ = largest_change(
+            clipped, alphas, width, count, information, pull / information
+        )
         ordinary = (status <= ONE_TIME) & ~(change > gather(change_limits, count))
         ordinary = ordinary & (tau * tau < speed_cut * speed_cut * (variance + 1.0 / information))
         for k in range(width):

@@ -12,6 +12,7 @@ from fastrt.diagnosis import describe_groups, describe_set_aside
 from fastrt.errors import InputError, check_choice, check_whole, counted, listing
 from fastrt.inputs import Sample
 from fastrt.results import Result
+from fastrt.threads import serial_blas
 from fastrt.timing.ml import Estimate, estimate_ml
 from fastrt.timing.uncertainty import standard_errors
 from fastrt.timing.units import describe_scale
@@ -97,6 +98,7 @@ def _notes(estimate: Estimate, sample: Sample, method: str) -> list[str]:
     return notes + describe_scale(beta[model.used])
 
 
+@serial_blas
 def fit_lognormal(
     data: Any,
     method: str = "ml",
@@ -131,7 +133,9 @@ def fit_lognormal(
         estimate = extras.pop("estimate")
         errors = [extras["draws"][name].std(axis=(0, 1), ddof=1) for name in ("alpha", "beta")]
     else:
-        found = standard_errors(estimate.model, estimate.x, names, blocks if sample.weighted else None)
+        found = standard_errors(
+            estimate.model, estimate.x, names, blocks if sample.weighted else None
+        )
         errors = [error * factor for error, factor in zip(found, factors, strict=True)]
     alpha, beta, sd, mean = estimate.model.unpack(estimate.x)
     pair = np.where(np.isnan(fixed), np.where(estimate.model.used, [alpha, beta], np.nan), fixed)
@@ -143,6 +147,7 @@ def fit_lognormal(
         alpha_se=errors[0],
         beta_se=errors[1],
         speed_sd=sd,
+        time_method=method,
         notes=_notes(estimate, sample, method),
     )
     return LognormalFit(

@@ -66,7 +66,9 @@ class Speed(Result):
 
     def _detail(self, row: int) -> Floats | None:
         cells = self.data.cells("times")
-        return cells.scattered(cells.holding(self.details[row]).values) if self.details.size else None
+        return (
+            cells.scattered(cells.holding(self.details[row]).values) if self.details.size else None
+        )
 
     def columns(self) -> dict[str, Any]:
         fields = ("tau", "se", "tau_ml", "n_items", "iterations")

@@ -1,0 +1,3 @@
+from fastrt.cli import main
+
+main()

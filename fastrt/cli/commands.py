@@ -1,0 +1,168 @@
+"""The commands."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fastrt import __version__, choices
+from fastrt.atomic import check_output
+from fastrt.cli import options
+from fastrt.cli.job import Job, guarded, open_bank, say, usage
+
+_SHARE = click.FloatRange(0, 1)
+
+
+def _output(text: str, required: bool = False) -> options.Decorator:
+    return click.option("-o", "--output", type=options.OUTPUT, required=required, help=text)
+
+
+def _check_table(output: Path | None) -> None:
+    from fastrt.io.writers import writer_for
+
+    with usage("--output"):
+        writer_for(output)
+
+
+def _check_ending(output: Path, *endings: str) -> None:
+    if output.suffix.lower() not in endings:
+        raise click.BadParameter(f"must end in {endings[0]}", param_hint="--output")
+
+
+def _save_bank(bank: Any, output: Path | None, style: str = "fastrt", scaling: float = 1.0) -> None:
+    if output is not None and output.suffix.lower() == ".json":
+        bank.save(output)
+    else:
+        bank.to_table(output, style, scaling)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__)
+def command() -> None:
+    """Working speed from response times, ability from responses, and screening of both.
+
+    Exit codes: 1 for bad data, 2 for bad usage, 3 for a failure of the system.
+    """
+
+
+@command.command()
+@_output("A .csv, .tsv, .parquet or .xlsx file.  [default: CSV to standard output]")
+@click.option("--screen", is_flag=True, help="Add the screening statistics and flags.")
+@options.scoring
+@options.reading
+@options.calibrating
+def score(screen: bool, **given: Any) -> None:
+    """Write each person's speed and ability."""
+    with Job(given) as job:
+        from fastrt.io.writers import write_tables
+        from fastrt.scoring import Run
+
+        _check_table(job.output)
+        settings, bank, notes = job.settings(screen), job.bank(), []
+        if bank is None:
+            blocks, _ = job.kept()
+            bank = job.calibrate(blocks, nulls=settings.screen)
+            notes = bank.notes
+        else:
+            blocks = job.blocks()
+        run = Run(bank, settings, job.progress("Scoring"))
+        write_tables(run.tables(blocks), job.output)
+    say(*run.summary(), *notes)
+
+
+@command.command()
+@_output("A .json bank, or a table of the parameters alone.  [default: CSV to standard output]")
+@options.reading
+@options.calibrating
+@options.scaling
+def calibrate(**given: Any) -> None:
+    """Estimate the item parameters, and what screening needs."""
+    with Job(given) as job:
+        if job.output is None or job.output.suffix.lower() != ".json":
+            _check_table(job.output)
+        blocks, summary = job.kept()
+        bank = job.calibrate(blocks, nulls=True)
+        _save_bank(bank, job.output, scaling=given["scaling"])
+    say(*summary, *bank.notes)
+
+
+@command.command()
+@_output("An .html file.", required=True)
+@options.scoring
+@options.reading
+@options.calibrating
+def report(**given: Any) -> None:
+    """Write a report on persons and items, as one HTML file."""
+    _check_ending(given["output"], ".html", ".htm")
+    with Job(given) as job:
+        from fastrt.report.page import write_page
+
+        settings, bank = job.settings(screen=True), job.bank()
+        blocks, _ = job.kept()
+        own = bank is None
+        if bank is None:
+            bank = job.calibrate(blocks, nulls=True)
+        used = {name: value for name, value in given.items() if value not in (None, ())}
+        summary = write_page(
+            blocks, bank, own, settings, used, job.output, job.progress("Reporting")
+        )
+    say(*summary)
+
+
+@command.command()
+@click.argument("bank", type=options.FILE)
+@_output("A .json bank or a table.  [default: CSV to standard output]")
+@options.choice("--style", choices.TABLE_STYLES, "A table's columns: mirt has a1, d; irt has a, b.")
+@options.scaling
+def convert(bank: Path, output: Path | None, style: str, scaling: float) -> None:
+    """Turn a bank into a parameter table, or a table into a bank."""
+    if output is not None:
+        with usage("--output"):
+            check_output(output, [bank])
+    with guarded():
+        stored = bank.suffix.lower() == ".json"
+        _save_bank(
+            open_bank(bank, 1.0 if stored else scaling), output, style, scaling if stored else 1.0
+        )
+
+
+@command.command()
+@click.option("--persons", type=click.IntRange(1), default=1000, show_default=True, metavar="N")
+@click.option(
+    "--items", type=click.IntRange(1, choices.MAX_ITEMS), default=30, show_default=True, metavar="I"
+)
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, metavar="S")
+@_output("A .csv, .tsv, .parquet or .xlsx file.  [default: CSV to standard output]")
+@click.option("--truth", type=options.OUTPUT, help="Also save the true parameters as this bank.")
+@options.choice("--measures", ("both", "times", "responses"), "What to write.")
+@click.option("--long", is_flag=True, help="One row for each person and item.")
+@click.option("--warm-up", type=_SHARE, default=0.0, help="The share who start slowly.")
+@click.option("--speeded", type=_SHARE, default=0.0, help="The share who rush the end.")
+@click.option("--careless", type=_SHARE, default=0.0, help="The share who answer at random.")
+@click.option(
+    "--shift",
+    type=click.FloatRange(0, 10),
+    default=1.5,
+    show_default=True,
+    help="How far their log times move.",
+)
+@click.option("--span", type=_SHARE, default=0.3, show_default=True, help="On what share of items.")
+@click.option("--missing", type=_SHARE, default=0.0, help="The share of blank cells.")
+@options.choice("--trait", choices.TRAITS, "The distribution of ability.")
+def simulate(
+    persons: int, items: int, seed: int, output: Path | None, truth: Path | None, **design: Any
+) -> None:
+    """Write a simulated exam."""
+    with usage("--output"):
+        for path in filter(None, (output, truth)):
+            check_output(path)
+    _check_table(output)
+    with guarded():
+        from fastrt.io.writers import write_tables
+        from fastrt.simulate import exam_tables, item_bank
+
+        bank = item_bank(items, seed)
+        write_tables(exam_tables(persons, bank, seed, **design), output)
+        if truth is not None:
+            _save_bank(bank, truth)
+    say(f"Simulated {persons:,} persons and {items:,} items.")

@@ -1,0 +1,151 @@
+"""What surrounds every command: messages, progress, the cluster, and exit codes."""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from fastrt import threads
+from fastrt.atomic import check_output
+from fastrt.errors import InputError
+
+if TYPE_CHECKING:
+    from fastrt.bank import ItemBank
+    from fastrt.blocks import Blocks
+    from fastrt.data import Data
+    from fastrt.scoring import Settings
+
+DATA_ERROR, SYSTEM_ERROR, INTERRUPTED = 1, 3, 130  # click gives 2 for usage errors
+
+
+def say(*lines: str) -> None:
+    for line in lines:
+        print(line, file=sys.stderr)
+
+
+class _Say(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+@contextmanager
+def usage(option: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise click.BadParameter(str(error), param_hint=option) from None
+
+
+@contextmanager
+def guarded() -> Iterator[None]:
+    """Turn every expected failure into one line and an exit code."""
+    log, handler = logging.getLogger("fastrt"), _Say()
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    except InputError as error:
+        say(f"Error: {error}")
+        sys.exit(DATA_ERROR)
+    except BrokenPipeError:
+        raise
+    except (OSError, MemoryError) as error:
+        say(f"Error: {getattr(error, 'strerror', None) or repr(error)}. Nothing was written.")
+        sys.exit(SYSTEM_ERROR)
+    except KeyboardInterrupt:
+        say("Interrupted. Nothing was written.")
+        sys.exit(INTERRUPTED)
+    finally:
+        log.removeHandler(handler)
+
+
+def open_bank(path: Path, scaling: float = 1.0) -> "ItemBank":
+    from fastrt.bank import ItemBank
+
+    if path.suffix.lower() != ".json":
+        return ItemBank.from_table(path, scaling)
+    if scaling != 1:
+        raise click.BadParameter(
+            "applies to parameter tables, not to JSON banks", param_hint="--scaling"
+        )
+    return ItemBank.load(path)
+
+
+class Job(ExitStack):
+    """A command that reads files. `given` are its options."""
+
+    def __init__(self, given: dict[str, Any]) -> None:
+        super().__init__()
+        self.given, self.output = given, given["output"]
+        self._show: Callable[[str], None] = lambda _: None
+
+    def __enter__(self) -> "Job":
+        given = self.given
+        if self.output is not None:
+            with usage("--output"):
+                banks = filter(None, (given.get("bank"), given["anchors"]))
+                check_output(self.output, [*given["files"], *banks])
+        if given["threads"]:
+            os.environ["NUMBA_NUM_THREADS"] = str(min(given["threads"], threads.available()))
+        import pyarrow as pa
+
+        pa.set_cpu_count(threads.available())
+        with ExitStack() as stack:
+            stack.enter_context(guarded())
+            self.client = None
+            if given["scheduler"]:
+                from fastrt.cluster import connect
+
+                self.client = stack.enter_context(connect(given["scheduler"]))
+            if sys.stderr.isatty():
+                from rich.console import Console
+
+                self._show = stack.enter_context(Console(stderr=True).status("Reading")).update
+            self.push(stack.pop_all())
+        return self
+
+    def progress(self, stage: str) -> Callable[[int], None]:
+        self._show(stage)
+        return lambda persons: self._show(f"{stage}: {persons:,} persons")
+
+    def blocks(self) -> "Blocks[Data]":
+        from fastrt.io.options import ReadOptions
+        from fastrt.sources import as_blocks
+
+        options = {f.name: self.given[f.name] for f in fields(ReadOptions) if f.name in self.given}
+        return as_blocks(self.given["files"], {**options, "client": self.client})
+
+    def kept(self) -> tuple["Blocks[Data]", list[str]]:
+        """Blocks for many passes, and the summary of reading them."""
+        from fastrt.io.ledger import Ledger
+        from fastrt.sources import kept_blocks
+
+        ledger = Ledger(self.progress("Reading"))
+        return kept_blocks(self.blocks(), {}, ledger=ledger), ledger.summary()
+
+    def bank(self) -> "ItemBank | None":
+        return open_bank(self.given["bank"], self.given["scaling"]) if self.given["bank"] else None
+
+    def calibrate(self, blocks: "Blocks[Data]", nulls: bool) -> "ItemBank":
+        from fastrt.calibration import calibrate
+
+        given = self.given
+        self.progress("Calibrating")
+        anchors = open_bank(given["anchors"], given["scaling"]) if given["anchors"] else None
+        methods = given["time_method"], given["response_method"]
+        return calibrate(blocks, *methods, anchors=anchors, seed=given["seed"], nulls=nulls)
+
+    def settings(self, screen: bool) -> "Settings":
+        from fastrt.scoring import Settings
+
+        names = ("method", "tuning", "ability_method", "level", "compromised")
+        chosen = {name: self.given[name] for name in names if self.given[name] is not None}
+        return Settings(screen=screen or "level" in chosen or "compromised" in chosen, **chosen)

@@ -1,0 +1,115 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fastrt import choices
+
+Decorator = Callable[[Any], Any]
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+OUTPUT = click.Path(dir_okay=False, path_type=Path)
+
+
+def _together(*decorators: Decorator) -> Decorator:
+    def apply(func: Any) -> Any:
+        for decorator in reversed(decorators):
+            func = decorator(func)
+        return func
+
+    return apply
+
+
+def choice(name: str, values: tuple[str, ...], text: str, *aliases: str) -> Decorator:
+    kind = click.Choice(values)
+    return click.option(name, *aliases, type=kind, default=values[0], show_default=True, help=text)
+
+
+def _names(_context: Any, _option: Any, given: tuple[str, ...]) -> list[str] | None:
+    """Names separated by commas; @FILE stands for that file's lines."""
+    names = []
+    for part in given:
+        try:
+            lines = Path(part[1:]).read_text("utf-8-sig").splitlines() if part[:1] == "@" else None
+        except (OSError, UnicodeError) as error:
+            raise click.BadParameter(str(error)) from None
+        names += part.split(",") if lines is None else lines
+    return [name.strip() for name in names if name.strip()] or None
+
+
+def _pairs(_context: Any, _option: Any, given: tuple[str, ...]) -> Any:
+    if given == ("order",):
+        return "order"
+    if not all("=" in pair for pair in given):
+        raise click.BadParameter("give 'order', or TIME_ITEM=RESPONSE_ITEM for each pair")
+    return dict(pair.split("=", 1) for pair in given) or None
+
+
+def _several(name: str, metavar: str, text: str, callback: Any = None) -> Decorator:
+    return click.option(name, metavar=metavar, multiple=True, help=text, callback=callback)
+
+
+reading = _together(
+    click.argument(
+        "files",
+        metavar="FILE...",
+        nargs=-1,
+        required=True,
+        type=click.Path(exists=True, path_type=Path),
+    ),
+    click.option("--person", metavar="COLUMN", help="The persons' IDs."),
+    click.option("--item", metavar="COLUMN", help="The items' names. This means long form."),
+    _several("--times", "PATTERN", "Time columns, with * for the item's name, as in 'RT_*'."),
+    _several("--responses", "PATTERN", "Response columns, coded 0 and 1."),
+    click.option("--position", metavar="PATTERN", help="The order in which items were seen."),
+    click.option("--weight", metavar="COLUMN", help="Sampling weights."),
+    click.option("--counts", metavar="COLUMN", help="Row frequencies."),
+    _several("--items", "NAMES", "Keep these items: a,b,c or @FILE with one a line.", _names),
+    choice("--unit", choices.UNITS, "The times' unit; log means log seconds."),
+    _several("--missing-times", "CODE", "A code for a missing time. Repeatable."),
+    _several("--missing-responses", "CODE", "A code for a missing response. Repeatable."),
+    choice("--repeats", choices.REPEATS, "What repeated visits to an item do."),
+    _several("--pair", "PAIR", "Pair time with response items: 'order', or TIME=RESPONSE.", _pairs),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if in doubt."),
+    click.option("--encoding", metavar="NAME", help="For other than Unicode or Windows-1252."),
+    click.option("--sheet", metavar="NAME", help="A workbook's sheet."),
+    click.option("--threads", type=click.IntRange(1), metavar="N", help="Use at most N cores."),
+    click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster."),
+)
+
+calibrating = _together(
+    choice("--time-method", choices.TIME_METHODS, "How to calibrate times."),
+    choice("--response-method", choices.RESPONSE_METHODS, "How to calibrate responses."),
+    click.option("--anchors", type=FILE, help="A bank of items that keep their values."),
+    click.option(
+        "--seed", type=click.IntRange(0), default=0, metavar="N", help="For bayes and resampling."
+    ),
+)
+
+scaling = click.option(
+    "--scaling", type=float, default=1.0, metavar="D", help="A parameter table's constant, as 1.7."
+)
+
+scoring = _together(
+    click.option(
+        "--bank", type=FILE, help="A bank or a parameter table. Without it, calibrate first."
+    ),
+    scaling,
+    choice("--method", choices.SPEED_METHODS, "The estimator of speed."),
+    click.option(
+        "--tuning",
+        type=click.FloatRange(0.01),
+        metavar="C",
+        help="Its constant: 4, or 1 for huber.",
+    ),
+    choice("--ability-method", choices.ABILITY_METHODS, "The estimator of ability."),
+    click.option(
+        "--level",
+        type=click.FloatRange(0, 1, min_open=True, max_open=True),
+        metavar="P",
+        help="Flag p-values under P.  [default: 0.01]",
+    ),
+    _several("--compromised", "NAMES", "Items to test preknowledge of: a,b,c or @FILE.", _names),
+)

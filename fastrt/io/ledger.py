@@ -1,0 +1,69 @@
+"""The running account of what was read: persons, items, missing cells and repeated IDs."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastrt.arrays import Ints
+from fastrt.data import Data, describe_missing
+from fastrt.errors import InputError, counted
+from fastrt.io.labels import keyed
+from fastrt.spool import Spool
+
+
+class Receipt(NamedTuple):
+    rows: int
+    ids: Any
+    keys: Ints | None
+    items: list[str]
+    missing: Counter[str]
+    source: str
+
+
+def receipt(block: Data) -> Receipt:
+    """Only IDs that were read from a source have to differ."""
+    keys = keyed(block.ids)[0] if block.ids is not None and block.source else None
+    return Receipt(len(block), block.ids, keys, block.items, block.missing, block.source)
+
+
+class Ledger:
+    def __init__(self, on_rows: Callable[[int], None] | None = None) -> None:
+        self.persons, self.missing = 0, Counter[str]()
+        self.items: dict[str, None] = {}
+        self._keys: list[Ints] = []
+        self._ids: list[Callable[[], tuple[Any, str]]] = []
+        self._spool, self._on_rows = Spool(32 << 20), on_rows
+
+    def add(self, found: Receipt) -> None:
+        self.persons += found.rows
+        self.missing.update(found.missing)
+        self.items.update(dict.fromkeys(found.items))
+        if found.keys is not None:
+            self._keys.append(found.keys)
+            self._ids.append(self._spool.put((found.ids, found.source)))
+        if self._on_rows:
+            self._on_rows(self.persons)
+
+    def close(self) -> None:
+        """Refuse persons who have more than one row."""
+        if not self._keys:
+            return
+        keys = np.concatenate(self._keys)
+        keys.sort()
+        repeated, sources = keys[1:][keys[1:] == keys[:-1]], dict[str, str]()
+        for own, stored in zip(self._keys, self._ids, strict=True) if len(repeated) else ():
+            ids, source = stored()
+            for name in ids.filter(np.isin(own, repeated)).to_pylist():
+                if name in sources:
+                    places = " and ".join(dict.fromkeys([sources[name], source]))
+                    raise InputError(
+                        f"Person {name!r} has more than one row in {places}. Remove the duplicate, "
+                        "name a column of unique IDs with --person, or pass --item for long form."
+                    )
+                sources[name] = source
+
+    def summary(self) -> list[str]:
+        size = f"Read {counted(self.persons, 'person')} and {counted(len(self.items), 'item')}."
+        return [size, *describe_missing(self.missing)]

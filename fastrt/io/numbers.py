@@ -1,0 +1,169 @@
+"""Columns of any type as times, responses and other numbers."""
+
+from collections import Counter
+from contextlib import suppress
+from typing import Any, NoReturn
+
+import numpy as np
+import pyarrow as pa
+
+from fastrt import values
+from fastrt.arrays import Array, Floats
+from fastrt.cells import Cells
+from fastrt.data import Kind
+from fastrt.errors import InputError
+from fastrt.io.pieces import Piece
+
+BLANKS = ["", ".", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>"]
+_NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+_CLOCK = r"^(?:(?:(?P<d>\d+) days?,? )?(?P<h>\d+):)?(?P<m>\d+):(?P<s>[0-5]\d(?:\.\d+)?)$"
+_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_TICKS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+
+
+def _to_seconds(times: Array, unit: str) -> Array:
+    if unit == "log":
+        with np.errstate(over="ignore"):
+            return np.exp(times, dtype=float)
+    if unit == "ms":
+        return np.divide(times, 1000, dtype=float)
+    return np.multiply(times, 60, dtype=float) if unit == "min" else times
+
+
+def _from_seconds(seconds: Floats, unit: str) -> Floats:
+    """Clock times carry their own unit, whatever the column's other values have."""
+    return seconds * {"ms": 1000, "min": 1 / 60}.get(unit, 1)
+
+
+class _Column:
+    """One column being converted. `codes` are its words for missing."""
+
+    def __init__(self, piece: Piece, number: int, role: str, codes: list[str]) -> None:
+        self.piece, self.number, self.role, self.codes = piece, number, role, codes
+        self.options = piece.plan.options
+
+    def convert(self, column: Any, missing: Counter[str]) -> Any:
+        kind = column.type
+        if pa.types.is_dictionary(kind):
+            return self.convert(column.dictionary_decode(), missing)
+        if self.role == "times" and (pa.types.is_duration(kind) or pa.types.is_time(kind)):
+            ticks = column.view(pa.int64() if kind.bit_width == 64 else pa.int32())
+            seconds = ticks.to_numpy(zero_copy_only=False) / _TICKS[kind.unit]
+            return pa.array(_from_seconds(seconds, self.options.unit))
+        try:
+            return pa.array(self._from_text(column.cast(pa.string()), missing))
+        except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+            raise InputError(f"{self.piece.place(0, self.number)}: {kind} is no number.") from None
+
+    def _refuse(self, column: Any, wrong: Any, reason: str) -> NoReturn:
+        row = int(np.argmax(wrong))
+        raise InputError(
+            f"{self.piece.place(row, self.number)}: {column[row].as_py()[:40]!r} {reason}"
+        )
+
+    def _with_points(self, column: Any, text: Any) -> Any:
+        """The text with decimal points. Marks that may group thousands are never guessed at."""
+        import pyarrow.compute as pc
+
+        def like(pattern: str) -> Array:
+            return pc.match_substring_regex(text, pattern).to_numpy(zero_copy_only=False)
+
+        decimal = self.options.decimal
+        if decimal is None and (commas := like(r"\d,\d")).any():
+            grouped = like(r"^[1-9]\d{0,2}(,\d{3})+(\.\d*)?$")
+            doubtful = like(r"^[1-9]\d{0,2}(\.\d{3})+(,\d*)?$")
+            if self.piece.plan.delimiter != ";" and not (commas & ~grouped).any():
+                doubtful = grouped
+            if doubtful.any():
+                reason = "may group thousands. Name the decimal mark: --decimal . or --decimal ,"
+                self._refuse(column, doubtful, reason)
+        elif decimal is not None:
+            group = r"\." if decimal == "," else ","
+            grouped = like(rf"^[1-9]\d{{0,2}}({group}\d{{3}})+([{decimal}]\d*)?$")
+            text = pc.if_else(grouped, pc.replace_substring_regex(text, group, ""), text)
+        return text if decimal == "." else pc.replace_substring(text, ",", ".")
+
+    def _from_text(self, column: Any, missing: Counter[str]) -> Floats:
+        import pyarrow.compute as pc
+
+        text = pc.utf8_lower(pc.utf8_trim_whitespace(column.fill_null("")))
+        for code in self.codes:
+            coded = pc.equal(text, code.lower())
+            missing[f"{self.role} coded {code}"] += coded.true_count
+            missing[f"empty {self.role}"] -= coded.true_count
+            text = pc.if_else(coded, "", text)
+        text = pc.if_else(pc.is_in(text, pa.array([blank.lower() for blank in BLANKS])), "", text)
+        if self.role == "responses":
+            text = pc.if_else(
+                pc.equal(text, "true"), "1", pc.if_else(pc.equal(text, "false"), "0", text)
+            )
+        text = self._with_points(column, text)
+        plain = pc.if_else(pc.match_substring_regex(text, _NUMBER), text, None)
+        numbers = plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        unread = np.isnan(numbers) & pc.not_equal(text, "").to_numpy(zero_copy_only=False)
+        if unread.any() and self.role == "times" and self.options.unit != "log":
+            clock = pc.extract_regex(text, _CLOCK)
+            parts = (pc.utf8_lpad(part, 1, "0").cast(pa.float64()) for part in clock.flatten())
+            seconds = sum(
+                factor * part.to_numpy(zero_copy_only=False)
+                for factor, part in zip(_SECONDS.values(), parts, strict=True)
+            )
+            numbers = np.where(unread, _from_seconds(seconds.round(9), self.options.unit), numbers)
+            unread &= np.isnan(numbers)
+        if unread.any():
+            remedy = f" If it marks a missing value, pass it to --missing-{self.role}."
+            self._refuse(
+                column, unread, "is not a number." + (remedy if self.role != "other" else "")
+            )
+        return numbers
+
+
+def _split_codes(codes: list[str]) -> tuple[dict[str, float], list[str]]:
+    numeric = {}
+    for code in codes:
+        with suppress(ValueError):
+            numeric[code] = float(code.replace(",", "."))
+    return numeric, [code for code in codes if code not in numeric]
+
+
+def read_numbers(
+    piece: Piece,
+    batch: Any,
+    columns: list[int],
+    role: str = "other",
+    missing: Counter[str] | None = None,
+) -> Array:
+    """Rows by columns, with NaN for missing. `missing` counts the codes that were replaced."""
+    missing = Counter() if missing is None else missing
+    numeric, words = _split_codes(getattr(piece.plan.options, f"missing_{role}", []))
+    arrays = batch.select(list(map(str, columns))).columns
+    for index, array in enumerate(arrays):
+        kind = array.type
+        if pa.types.is_boolean(kind) or kind == pa.float16():
+            arrays[index] = array.cast(pa.float32())
+        elif not (pa.types.is_floating(kind) or pa.types.is_integer(kind)):
+            arrays[index] = _Column(piece, columns[index], role, words).convert(array, missing)
+    chosen = pa.RecordBatch.from_arrays(arrays, [""] * len(arrays))
+    numbers = chosen.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+    missing[f"empty {role}"] += int(np.count_nonzero(np.isnan(numbers)))
+    for code, value in numeric.items():
+        coded = numbers == value
+        missing[f"{role} coded {code}"] += int(np.count_nonzero(coded))
+        numbers[coded] = np.nan
+    return numbers
+
+
+def checked_measure(
+    piece: Piece, numbers: Array, kind: Kind, place: values.Place, missing: Counter[str]
+) -> Array:
+    """Times in seconds, or response codes."""
+    cells, unit = Cells.dense(numbers), piece.plan.options.unit
+    if kind == "responses":
+        return values.as_responses(cells, place).values
+    times = _to_seconds(numbers, unit)
+    lowest = np.fmin.reduce(times, axis=None, initial=np.inf)
+    if lowest < 0 or np.fmax.reduce(times, axis=None, initial=0) == np.inf:
+        values.refuse_times(cells, place, times)
+    if lowest == 0:
+        missing["zero times"] += int(np.count_nonzero(times == 0))
+    return times

@@ -1,0 +1,79 @@
+"""SPSS, SAS and Stata files, with the missing codes that they declare."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fastrt.errors import InputError, require
+from fastrt.io.columns import plan_columns
+from fastrt.io.options import ReadOptions
+from fastrt.io.pieces import Piece, batch_of, piece_rows
+
+READERS = {".sav": "sav", ".zsav": "sav", ".dta": "dta", ".sas7bdat": "sas7bdat", ".xpt": "xport"}
+# pyreadstat skips to each run from the start of the file, so runs are long.
+_PIECES_PER_RUN = 8
+
+
+def _undeclared(cells: Any, ranges: list[dict[str, Any]], letters: bool) -> tuple[Any, int]:
+    """The column without its declared codes, and their number. Stata's and SAS's are letters."""
+    declared = np.array(
+        [
+            cell is not None
+            and (
+                (letters and isinstance(cell, str))
+                or any(r["lo"] <= cell <= r["hi"] for r in ranges)
+            )
+            for cell in cells
+        ]
+        if ranges or letters
+        else np.zeros(len(cells), bool)
+    )
+    return pa.array(np.where(declared, None, np.array(cells, object)), from_pandas=True), int(
+        declared.sum()
+    )
+
+
+def pieces(path: Path, options: ReadOptions) -> Iterator[Piece]:
+    readstat, kind = require("pyreadstat", "stats"), READERS[path.suffix.lower()]
+    settings = {} if kind == "xport" else {"user_missing": True}
+
+    def load(**more: Any) -> Any:
+        try:
+            return getattr(readstat, f"read_{kind}")(
+                str(path),
+                output_format="dict",
+                disable_datetime_conversion=True,
+                encoding=options.encoding,
+                **settings,
+                **more,
+            )
+        except (readstat.ReadstatError, readstat.PyreadstatError) as error:
+            raise InputError(
+                f"{path} is damaged, or is not what its ending says: {error}"
+            ) from None
+
+    names = load(metadataonly=True)[1].column_names
+    plan = plan_columns(names, options, str(path))
+    size, wanted = _PIECES_PER_RUN * piece_rows(plan), [names[column] for column in plan.wanted]
+    roles = {c: kind for kind, group in plan.measures.items() for c in group.values()}
+    for first in count(0, size):
+        table, meta = load(usecols=wanted, row_offset=first, row_limit=size)
+        columns, missing = [], Counter[str]()
+        for column, name in zip(plan.wanted, wanted, strict=True):
+            ranges = [] if column in plan.labels else meta.missing_ranges.get(name, [])
+            array, declared = _undeclared(
+                table.get(name, []), ranges, name in meta.missing_user_values
+            )
+            columns.append(array)
+            if column in roles:
+                missing[f"{roles[column]} declared missing"] += declared
+                missing[f"empty {roles[column]}"] -= declared
+        if len(columns[0]):
+            yield Piece(plan, batch_of(plan, columns), first + 1, missing)
+        if len(columns[0]) < size:
+            return

@@ -1,0 +1,153 @@
+"""Tables out, block by block, as CSV, Parquet or a workbook."""
+
+import gzip
+import re
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+
+from fastrt.atomic import PathLike, copied_to, replacing
+from fastrt.errors import InputError, listing, require
+from fastrt.threads import pool_map
+
+EXCEL_ROWS, EXCEL_COLUMNS = 1_048_575, 16_384  # rows below the header
+_ROW_GROUP = 1 << 17
+# What a spreadsheet would run as a formula. Signed numbers are not.
+_FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?$|-$)[=+\-@\t\r]")
+_SPECIAL = tuple(bytes([byte]) for byte in b'=+-@\t\r\n",')
+
+
+def _defused(text: str) -> str:
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def _csv_block(delimiter: str, numbered: tuple[int, Any]) -> Any:
+    """Only the first column holds users' text."""
+    from pyarrow import csv
+
+    number, table = numbered
+    table, found = table.rename_columns(list(map(_defused, table.column_names))), set()
+    if table.schema[0].type == pa.string():
+        text = table[0].combine_chunks()
+        letters = bytes(text.buffers()[2] or b"")
+        found = {special for special in _SPECIAL if special in letters}
+    if found:
+        import pyarrow.compute as pc
+
+        if pc.match_substring_regex(text, "^[-=+@\t\r]").true_count:
+            safe = pa.array(map(_defused, text.to_pylist()), pa.string())
+            table = table.set_column(0, table.column_names[0], safe)
+    quoting = "needed" if found & set(_SPECIAL[4:]) else "none"
+    header = "".join(table.column_names).encode()
+    sink = pa.BufferOutputStream()
+    options = csv.WriteOptions(
+        include_header=number == 0,
+        batch_size=4096,
+        delimiter=delimiter,
+        quoting_style=quoting,
+        quoting_header="needed" if any(special in header for special in _SPECIAL[4:]) else "none",
+    )
+    csv.write_csv(table, sink, options)
+    return sink.getvalue()
+
+
+def _write_csv(tables: Iterable[Any], file: IO[bytes], delimiter: str = ",") -> None:
+    for text in pool_map(partial(_csv_block, delimiter), enumerate(tables)):
+        file.write(text)
+
+
+def _write_gzip(tables: Iterable[Any], file: Any, delimiter: str) -> None:
+    with gzip.GzipFile("", "wb", 1, file, mtime=0) as packed:
+        _write_csv(tables, packed, delimiter)  # type: ignore[arg-type]
+
+
+def _row_groups(tables: Iterable[Any]) -> Iterator[Any]:
+    held: list[Any] = []
+    for table in tables:
+        held.append(table)
+        if sum(map(len, held)) >= _ROW_GROUP:
+            yield pa.concat_tables(held)
+            held = []
+    if held:
+        yield pa.concat_tables(held)
+
+
+def _write_parquet(tables: Iterable[Any], file: IO[bytes]) -> None:
+    from pyarrow import parquet
+
+    groups = _row_groups(tables)
+    first = next(groups)
+    # Estimates never repeat and do not compress; trying costs most of the time.
+    repeating = [field.name for field in first.schema if not pa.types.is_floating(field.type)]
+    with parquet.ParquetWriter(
+        file,
+        first.schema,
+        use_dictionary=repeating[1:],
+        compression={
+            name: "snappy" if name in repeating else "none" for name in first.column_names
+        },
+        write_statistics=False,
+    ) as writer:
+        writer.write_table(first)
+        for group in groups:
+            writer.write_table(group)
+
+
+def _write_excel(tables: Iterable[Any], file: IO[bytes]) -> None:
+    xlsxwriter, held, rows = require("xlsxwriter", "excel"), [], 0
+    for table in tables:  # Counting first makes the refusal quick.
+        held.append(table)
+        rows += len(table)
+        if rows > EXCEL_ROWS or table.num_columns > EXCEL_COLUMNS:
+            raise InputError(
+                f"A sheet holds at most {EXCEL_ROWS:,} rows and {EXCEL_COLUMNS:,} columns. "
+                "Write CSV or Parquet."
+            )
+    with tempfile.TemporaryDirectory() as folder:
+        book = xlsxwriter.Workbook(
+            file, {"constant_memory": True, "tmpdir": folder, "nan_inf_to_errors": True}
+        )
+        sheet = book.add_worksheet()
+        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+        sheet.freeze_panes(1, 1)
+        sheet.write_row(0, 0, held[0].column_names)
+        records = (
+            record for table in held for record in zip(*table.to_pydict().values(), strict=True)
+        )
+        for row, record in enumerate(records, 1):
+            sheet.write_row(row, 0, record)
+        try:
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None
+
+
+_WRITERS: dict[str, Callable[[Iterable[Any], IO[bytes]], None]] = {
+    ".csv": _write_csv,
+    ".tsv": partial(_write_csv, delimiter="\t"),
+    ".csv.gz": partial(_write_gzip, delimiter=","),
+    ".tsv.gz": partial(_write_gzip, delimiter="\t"),
+    ".parquet": _write_parquet,
+    ".xlsx": _write_excel,
+}
+
+
+def writer_for(output: PathLike | None) -> Callable[[Iterable[Any], IO[bytes]], None]:
+    if output is None or (Path(output).exists() and not Path(output).is_file()):
+        return _write_csv
+    for ending, writer in _WRITERS.items():
+        if str(output).lower().endswith(ending):
+            return writer
+    raise InputError(f"The output's ending picks its format. Use one of {listing(_WRITERS)}.")
+
+
+def write_tables(tables: Iterable[Any], output: PathLike | None) -> None:
+    """Write Arrow tables as one, whole or not at all. Without `output`, CSV to standard output."""
+    writer = writer_for(output)
+    with copied_to(sys.stdout.buffer) if output is None else replacing(output) as file:
+        writer(tables, file)
