@@ -56,18 +56,12 @@ def _automatic(problem: Problem) -> TwoPLFit:
 def _robust(problem: Problem) -> TwoPLFit:
     from fastrt.irt.person_fit import discounted
 
-    fit, sample = _automatic(problem), copy(problem.sample)
-    sample.weighted = True
-    for _ in range(_RMML_ROUNDS):
-        if not fit.converged:
-            break
-        sample.blocks = problem.sample.blocks.map(discounted, fit.bank)
-        weighted = Problem(sample, problem.fixed, problem.fineness, fit.set_aside)
-        fit = weighted.result(estimate_ml(weighted.model), "rmml", [])
-    return fit
-
-
-_RMML_ROUNDS = 1
+    first, sample = _automatic(problem), copy(problem.sample)
+    if not first.converged:
+        return first
+    sample.weighted, sample.blocks = True, sample.blocks.map(discounted, first.bank)
+    weighted = Problem(sample, problem.fixed, problem.fineness, first.set_aside)
+    return weighted.result(estimate_ml(weighted.model), "rmml", [])
 
 
 @serial_blas

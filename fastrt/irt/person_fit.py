@@ -11,8 +11,9 @@ from fastrt.bank import ItemBank
 from fastrt.data import Data
 from fastrt.irt.ability import run_kernel
 
-# RMML discounts persons whose p-value is under this.
-RMML_LEVEL = 0.05
+# RMML discounts only persons whose p-value is under this. Weighting everyone by their p-value
+# biases the intercepts more than careless responders do.
+_RMML_LEVEL = 0.1
 
 
 class ResponseFit(NamedTuple):
@@ -24,7 +25,8 @@ class ResponseFit(NamedTuple):
 def response_fit(data: Data, bank: ItemBank) -> ResponseFit:
     (_, _, statistic, skewness), (n_items, _) = run_kernel(data, bank, "wle", fit=True)
     # Wilson and Hilferty's cube root, for a gamma variable of this skewness.
-    skewness = np.clip(-skewness, 1e-4, 4.0)
+    # A sum of bounded terms has a lighter tail than the gamma; 0.8 restores the level in simulations.
+    skewness = np.clip(-0.8 * skewness, 1e-4, 4.0)
     root = np.cbrt(np.maximum(1 - 0.5 * skewness * statistic, 0))
     return ResponseFit(statistic, 6 / skewness * (root - 1) + skewness / 6, n_items)
 
@@ -32,5 +34,5 @@ def response_fit(data: Data, bank: ItemBank) -> ResponseFit:
 def discounted(block: Data, bank: ItemBank) -> Data:
     """The block, with the weights of misfitting persons reduced."""
     p = np.nan_to_num(ndtr(-response_fit(block, bank).misfit), nan=1.0)
-    weights = np.minimum(p / RMML_LEVEL, 1.0)
+    weights = np.minimum(p / _RMML_LEVEL, 1.0)
     return replace(block, weights=weights if block.weights is None else weights * block.weights)

@@ -1,30 +1,31 @@
 """Fitting the null distributions to a calibration sample.
 
 Histograms of each standardised statistic, by class of test length, add up over blocks. A class's
-shift and spread come from its median and 80th percentile. Persons far out in the tail, beyond
+shift and spread come from its median and its 80th or 90th percentile,
+whichever is wider. Persons far out in the tail, beyond
 what the fitted null leaves there, are taken for aberrant and do not count in those ranks.
 """
 
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
-from scipy.special import ndtri
 
 from fastrt.arrays import Floats, Ints
 from fastrt.bank import ItemBank, Null
 from fastrt.blocks import Blocks
 from fastrt.data import Data
 from fastrt.irt.person_fit import response_fit
-from fastrt.screening.nulls import FAMILIES, NORMAL, UPPER_LEVEL, Family
+from fastrt.screening.nulls import FAMILIES, UPPER_LEVEL
 from fastrt.screening.statistics import block_statistics
 from fastrt.timing.speed import block_speed
 
 FEWEST_PERSONS = 50
 _FULL_CLASS = 300
 _EDGES = np.linspace(-30, 30, 3001)
-_FAR_TAIL = 0.001
+_UPPER_LEVELS, _FAR_TAIL = (UPPER_LEVEL, 0.1), 1e-4
 # The percentiles of the paper's warm-up and speeded rule, and the scale of their histograms.
 END_RANKS = {"opening": 0.8, "closing": 0.2}
 _END_UNIT = 0.2
@@ -78,32 +79,39 @@ def _merged(classes: list[Floats]) -> Iterator[Floats]:
             held = np.zeros(len(_EDGES))
 
 
-def _fit_class(name: str, counts: Floats) -> Null:
-    persons = counts[:-1].sum()
-    ranks, items = np.concatenate([[0], np.cumsum(counts[:-1])]) / persons, counts[-1] / persons
+def _fit_class(name: str, counts: Floats, may_be_model: bool) -> Null:
+    persons = float(counts[:-1].sum())
+    ranks, items = np.append(0, np.cumsum(counts[:-1])) / persons, float(counts[-1] / persons)
     if name in END_RANKS:
-        return Null(
-            float(items),
-            float(persons),
-            float(np.interp(END_RANKS[name], ranks, _EDGES)) * _END_UNIT,
-            0.0,
-        )
-    family: Family = FAMILIES.get(name, NORMAL)
-    typical = np.array([max(round(items), 2)])
+        return Null(items, persons, float(np.interp(END_RANKS[name], ranks, _EDGES)) * _END_UNIT, 0.0)
+    family, typical = FAMILIES[name], np.array([max(round(items), 2)])
     centre, unit = family.centre_and_spread(typical)[:, -1]
-    far = (family.scaled(family.quantile(_FAR_TAIL, typical))[0] - centre) / unit
+    levels = np.array([*_UPPER_LEVELS, _FAR_TAIL])
+    *expected, far = ((family.scaled(family.quantile(p, typical))[0] - centre) / unit for p in levels)
     ordinary = 1.0
     for _ in range(30):
-        median, upper = np.interp([0.5 * ordinary, (1 - UPPER_LEVEL) * ordinary], ranks, _EDGES)
-        ratio = (upper - median) / -ndtri(UPPER_LEVEL)
-        below = np.interp(median + far * max(ratio, 1), _EDGES, ranks)
+        median, *upper = np.interp(ordinary * (1 - np.append(0.5, levels[:-1])), ranks, _EDGES)
+        ratios = (np.array(upper) - median) / expected
+        below = np.interp(median + far * max(ratios[0], 1), _EDGES, ranks)
         ordinary = float(np.clip(below / (1 - _FAR_TAIL), 0.7, 1))
+    ratio = ratios.max()
     # A large sample that agrees with the model within sampling error gets the model, exactly.
-    if persons >= 500 and max(abs(median) / 1.25, abs(ratio - 1) / 1.6) < 2.2 / np.sqrt(persons):
-        return Null(float(items), float(persons), 0.0, 0.0)
+    departs = max(abs(median) / 1.25, abs(ratio - 1) / 1.6) > 2.2 / np.sqrt(persons)
+    if may_be_model and persons >= 500 and not departs:
+        return Null(items, persons, 0.0, 0.0)
     # The fitted cut-off has a sampling variance of about 14 / persons, which widens the null.
     excess = max(ratio, 1) ** 2 * (1 + 14 / persons) - 1
-    return Null(float(items), float(persons), float(median * unit), float(np.sqrt(excess) * unit))
+    return Null(items, persons, float(median * unit), float(np.sqrt(excess) * unit))
+
+
+def _for_new_persons(name: str, null: Null, parameters: float) -> Null:
+    """The sample fits its own estimates better than new persons will.
+
+    In log-likelihood, the gap is `parameters`, their number for each person. `time_fit` is −2
+    times a log-likelihood, and `response_fit` one whose SD is about 0.3 √items.
+    """
+    gaps = {"time_fit": 2 / null.items, "response_fit": 1 / (0.3 * null.items**0.5)}
+    return replace(null, shift=null.shift + parameters * gaps.get(name, 0.0))
 
 
 def fit_nulls(blocks: Blocks[Data], bank: ItemBank) -> dict[str, list[Null]]:
@@ -116,5 +124,11 @@ def fit_nulls(blocks: Blocks[Data], bank: ItemBank) -> dict[str, list[Null]]:
     classes = defaultdict(list)
     for (name, _), counts in sorted(totals.items()):
         classes[name].append(counts)
-    nulls = {name: [_fit_class(name, c) for c in _merged(own)] for name, own in classes.items()}
-    return {name: own for name, own in nulls.items() if own}
+    nulls: dict[str, list[Null]] = {}
+    for name in sorted(classes, key=lambda name: name != "time_fit"):
+        # Where persons' variances differ, no statistic of times can follow the model.
+        uneven = name != "response_fit" and any(c.spread > 0.1 for c in nulls.get("time_fit", []))
+        if fitted := [_fit_class(name, counts, not uneven) for counts in _merged(classes[name])]:
+            parameters = 2 * len(bank) / sum(null.persons for null in fitted)
+            nulls[name] = [_for_new_persons(name, null, parameters) for null in fitted]
+    return nulls

@@ -116,6 +116,11 @@ def _preknowledge_p(found: dict[str, Floats], items: Ints, bank: ItemBank) -> Fl
     )
     overlap = found["overlap"]
     variance = 1 + spread[items] ** 2 * (1 - overlap**2) + (wander[items] * overlap) ** 2
+    # A person's own variance counts as far as persons differ in it, and never narrows the null.
+    between = departure(bank.nulls.get("time_fit", []), most)[1][items] ** 2
+    degrees = np.maximum(items - 2, 1)
+    own = (found["time_fit"] - found["contrast"] ** 2) / degrees
+    variance *= 1 + np.maximum(own - 1, 0) * between / (between + 2 / degrees)
     return ndtr((overlap * drift[items] - found["contrast"]) / np.sqrt(variance))
 
 
