@@ -220,10 +220,13 @@ class ItemBank(Result):
             "nulls": {name: list(map(asdict, classes)) for name, classes in self.nulls.items()},
         }
 
+    def to_json(self) -> str:
+        return json.dumps(self._document(), indent=1, ensure_ascii=False) + "\n"
+
     def save(self, path: PathLike) -> None:
         """Write JSON that `load` restores exactly."""
         with replacing(path) as file:
-            file.write(json.dumps(self._document(), indent=1, ensure_ascii=False).encode() + b"\n")
+            file.write(self.to_json().encode())
 
     def to_table(self, path: PathLike | None, style: str = "fastrt", scaling: float = 1.0) -> None:
         """Write the parameters as CSV, Parquet or Excel, divided by `scaling` (1.7 for probits).

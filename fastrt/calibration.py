@@ -37,7 +37,8 @@ def fit_models(
             raise InputError(
                 f"{fit.message} Try the default method, add persons, or leave items out."
             )
-        banks.append(fit.bank)
+        first, *rest, likelihood = fit.summary()
+        banks.append(fit.bank.replace(notes=[f"{first} {likelihood}", *rest]))
     return reduce(ItemBank.join, banks)
 
 

@@ -129,15 +129,26 @@ class Cells:
         array[self.by_row(np.arange(self.rows)), self.items] = values
         return array
 
+    def in_order(self) -> Floats:
+        """Persons by positions in the test, with NaN for missing."""
+        values = np.where(self.observed(), self.values, np.nan)
+        if not self.sparse:
+            return values
+        array = np.full((self.rows, self.longest), np.nan)
+        array[np.arange(self.longest) < np.diff(self.starts)[:, None]] = values
+        return array
+
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
         array = self.scattered(np.where(self.observed(), self.values, np.nan))
         return array.astype(dtype or float, copy=False)
 
     def as_sparse(self) -> "Cells":
-        if self.sparse:
-            return self
+        """The observed cells alone."""
         seen = self.observed()
-        starts = np.concatenate([[0], np.cumsum(seen.sum(axis=1))])
+        if self.sparse:
+            starts = np.append(0, seen.cumsum())[self.starts]
+        else:
+            starts = np.append(0, seen.sum(axis=1).cumsum())
         items = np.broadcast_to(self.items, seen.shape)[seen]
         return replace(self, values=self.values[seen], items=items, starts=starts)
 

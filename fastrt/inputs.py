@@ -15,7 +15,7 @@ from fastrt.errors import InputError, listing
 
 
 def is_frame(data: Any) -> bool:
-    return hasattr(data, "columns") or hasattr(data, "collect_schema")
+    return hasattr(data, "collect_schema") or hasattr(data, "columns")
 
 
 def check_bank(bank: Any) -> None:

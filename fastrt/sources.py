@@ -14,7 +14,9 @@ from fastrt.io.reader import as_paths, open_blocks
 
 
 def _has_standard_columns(frame: Any) -> bool:
-    names = [str(name).lower() for name in getattr(frame, "column_names", None) or frame.columns]
+    import narwhals as nw
+
+    names = [str(name).lower() for name in nw.from_native(frame).collect_schema()]
     return "item" in names or len({name.split("_")[0] for name in names} & {"id", "rt", "resp"}) > 1
 
 

@@ -1,7 +1,9 @@
 """The command line. Nothing heavy is imported until a command runs."""
 
+import gc
 import os
 import sys
+from contextlib import suppress
 
 from fastrt.cli.commands import command
 
@@ -9,10 +11,13 @@ from fastrt.cli.commands import command
 def main() -> None:
     # Our own threads fill the cores, and starting BLAS's takes longer than scoring a small file.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and no garbage; collecting among them costs a tenth of a second.
+    gc.set_threshold(200_000)
     try:
         command(prog_name="fastrt")
     except SystemExit as stop:
-        sys.stderr.flush()
-        if stop.code == 130:  # Do not wait for threads that are still compiling or reading.
-            os._exit(130)
-        raise
+        # So does tearing them down, and after Ctrl-C threads may still be compiling.
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError):
+                stream.flush()
+        os._exit(int(stop.code or 0))

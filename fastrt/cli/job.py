@@ -79,6 +79,22 @@ def open_bank(path: Path, scaling: float = 1.0) -> "ItemBank":
     return ItemBank.load(path)
 
 
+class _NoPandas:
+    def find_spec(self, name: str, *_: Any) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
+def _start_arrow() -> None:
+    import pyarrow as pa
+
+    pa.set_cpu_count(threads.available())
+    # pyarrow looks for pandas once, on first use. Finding it takes a quarter of a second.
+    sys.meta_path.insert(0, _NoPandas())
+    pa.array([])
+    del sys.meta_path[0]
+
+
 class Job(ExitStack):
     """A command that reads files. `given` are its options."""
 
@@ -95,9 +111,7 @@ class Job(ExitStack):
                 check_output(self.output, [*given["files"], *banks])
         if given["threads"]:
             os.environ["NUMBA_NUM_THREADS"] = str(min(given["threads"], threads.available()))
-        import pyarrow as pa
-
-        pa.set_cpu_count(threads.available())
+        _start_arrow()
         with ExitStack() as stack:
             stack.enter_context(guarded())
             self.client = None

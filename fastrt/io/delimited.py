@@ -23,6 +23,7 @@ from fastrt.io.options import ReadOptions
 from fastrt.io.pieces import Piece
 
 PIECE_BYTES = 4 << 20
+_PARSE_BYTES = 1 << 19  # Columns are converted one by one, so a block should fit the cache.
 _SAMPLE_BYTES = 1 << 16
 # Commas come last, since they may be decimal marks.
 _DELIMITERS = "\t;|,"
@@ -81,7 +82,9 @@ class TextPiece(Piece):
             pa.BufferReader(raw),
             arrow_csv.ReadOptions(
                 use_threads=False,
-                block_size=len(raw) + 1,
+                block_size=max(_PARSE_BYTES, 4 * raw.find(b"\n"))
+                if on_ragged is None
+                else len(raw) + 1,
                 column_names=list(map(str, range(len(plan.header)))),
             ),
             arrow_csv.ParseOptions(

@@ -84,8 +84,8 @@ class Numbering:
         return codes, fresh[: intern(frozen(keys), self._table, known, codes, fresh)]
 
     def number(self, keys: Ints, column: Any) -> Ints:
-        if 4 * (self.count + len(keys)) >= 3 * len(self._table):
-            self._table = np.zeros((2 << (self.count + len(keys)).bit_length(), 2), np.int64)
+        if (room := 4 * (self.count + len(keys)) // 3 + 4) > len(self._table):
+            self._table = np.zeros((1 << room.bit_length(), 2), np.int64)
             self._intern(np.concatenate([keys[:0], *self._keys]), 0)
         codes, fresh = self._intern(keys, self.count)
         if len(fresh):

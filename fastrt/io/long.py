@@ -24,6 +24,7 @@ from fastrt.spool import Spool
 from fastrt.threads import pool_map
 
 BUCKET_BITS = 13
+_MEMORY_BYTES = 320 << 20
 Columns: TypeAlias = dict[str, Array]
 
 
@@ -45,7 +46,10 @@ def _deal(spool: Spool, columns: Columns) -> list[tuple[int, Callable[[], Column
     columns["person"] = (persons & ((1 << BUCKET_BITS) - 1)).astype(np.uint16)
     if (buckets[1:] < buckets[:-1]).any():
         order = np.argsort(buckets.astype(np.min_scalar_type(buckets.max())), kind="stable")
-        buckets, columns = buckets[order], {name: part[order] for name, part in columns.items()}
+        buckets, columns = (
+            buckets.take(order),
+            {name: part.take(order) for name, part in columns.items()},
+        )
     edges = [0, *(np.flatnonzero(buckets[1:] != buckets[:-1]) + 1).tolist(), len(buckets)]
     return [
         (int(buckets[start]), spool.put({name: part[start:stop] for name, part in columns.items()}))
@@ -69,7 +73,7 @@ def buckets(pieces: Iterable[Rows]) -> Iterator[Bucket]:
         return columns
 
     fragments = defaultdict(list)
-    for dealt in pool_map(partial(_deal, Spool()), map(numbered, pieces)):
+    for dealt in pool_map(partial(_deal, Spool(_MEMORY_BYTES)), map(numbered, pieces)):
         for bucket, fragment in dealt:
             fragments[bucket].append(fragment)
     plan, found, ids = plans[0], items.names().to_pylist(), persons.names()

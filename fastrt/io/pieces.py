@@ -30,7 +30,7 @@ class Piece:
 
 
 def piece_rows(plan: Plan) -> int:
-    return max(256, _PIECE_CELLS // max(len(plan.wanted), 4))
+    return max(256, _PIECE_CELLS // max(len(plan.numbers), 2))
 
 
 def batch_of(plan: Plan, columns: list[Any]) -> Any:

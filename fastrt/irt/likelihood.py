@@ -13,7 +13,7 @@ from fastrt.blocks import Blocks
 from fastrt.data import Data
 from fastrt.kernels import patterns
 from fastrt.kernels.compile import parts_for
-from fastrt.kernels.estep import expectations
+from fastrt.kernels.estep import expectations, item_products
 from fastrt.kernels.information import products
 from fastrt.kernels.quadrature import NODES, grid_table
 from fastrt.kernels.simd import LANES
@@ -98,6 +98,13 @@ def _expectations(block: Patterns, theta: Floats, table: Floats, curves: bool) -
     return (_summed(drawn if curves else out),)
 
 
+def _item_products(block: Patterns, slope: Floats, table: Floats) -> tuple[Floats]:
+    parts = parts_for(len(block.counts), max(2048, len(slope)), 64)
+    out = np.zeros((parts, 3, len(slope)))
+    item_products(parts, block.arguments(), block.counts * block.weights, slope, table, out)
+    return (_summed(out),)
+
+
 def _matrix_parts(block: Patterns, items: int) -> int:
     """Each part has its own 2p × 2p sums, so long tests get fewer."""
     return parts_for(len(block.packed[0]), 1 << 15, 32 if items < 100 else 16 if items < 300 else 4)
@@ -169,6 +176,11 @@ class Likelihood:
         flat[0, items :: 2 * items + 1][:items] += terms.blocks[1]
         sums = sums + sums.transpose(0, 2, 1)
         return sums[0], sums[-1]
+
+    def item_information(self, theta: Floats) -> Floats:
+        """Each item's own block of the information, from the products of the scores."""
+        theta = frozen(theta)
+        return self.blocks.total(_item_products, theta[self.items :], self._table(theta))[0]
 
     def trace_gradient(self, terms: Terms, sandwich: Floats, inverse: Floats) -> Floats:
         """The gradient of tr(j⁻¹e), given j⁻¹ej⁻¹ and j⁻¹."""

@@ -78,10 +78,10 @@ class Problem:
     def _block_variances(self, estimate: Estimate) -> Floats:
         """For very long tests: each item's own 2 × 2 block, plus the doubt about the scale."""
         likelihood, scale = self.model.likelihood, self.model.scale
-        terms, mass = likelihood.terms(scale.theta(estimate.x)), likelihood.totals.mass
-        level, cross, steep = terms.blocks
-        slope = terms.theta[len(level) :]
-        variances = np.array([steep, level, -cross]) / (level * steep - cross**2)
+        theta, mass = scale.theta(estimate.x), likelihood.totals.mass
+        level, cross, steep = likelihood.item_information(theta)
+        slope = theta[len(level) :]
+        variances = np.array([steep, level, -cross]) / np.maximum(level * steep - cross**2, 1e-200)
         variances[:2] += slope**2 / [[mass], [2 * mass]]
         variances *= likelihood.blocks.total(_squared_mass)[0] / mass
         if self.fixed is not None:

@@ -8,6 +8,7 @@ from fastrt.arrays import Floats
 from fastrt.kernels.compile import Kernel, helper
 from fastrt.kernels.numerics import scratch
 from fastrt.kernels.patterns import (
+    ANSWERS,
     BASE,
     ITEMS,
     POSTERIOR,
@@ -76,7 +77,7 @@ def expectations(
                 add_to(right, group, _RIGHT, k)
                 add_to(right * mean, group, _RIGHT_TRAIT, k)
             for k in range(index[row, SIZE] if curves.size else 0):
-                share = weight / total * packed[0][index[person, 0] + k]
+                share = weight / total * packed[0][index[person, ANSWERS] + k]
                 for node in range(0, nodes, LANES):
                     at = (part, 1, items[index[row, ITEMS] + k], node)
                     store(load(curves, *at) + share * load(group, POSTERIOR, node), curves, *at)
@@ -101,3 +102,31 @@ def expectations(
             lane_sum(steep),
         )
     sums[5, 0] += loglik
+
+
+@Kernel
+def item_products(
+    part: int, parts: int, packed: Packed, mass: Floats, slope: Floats, table: Floats, out: Floats
+) -> None:
+    """Each item's own 2 × 2 block of Σ ψψᵀ, for tests too long for the whole matrix."""
+    answers, items, index = packed
+    group = scratch(LANES, max(len(slope), table.shape[1]))
+    row, stop = len(mass) * part // parts, len(mass) * (part + 1) // parts
+    while row < stop:
+        end = open_group(packed, row, stop, slope, table, group)
+        for person in range(row, end):
+            score = weighted_score(packed, person, group)
+            weight = mass[person] / posterior(table, group, BASE, score, group, POSTERIOR)[2] ** 2
+            for k in range(index[row, SIZE]):
+                item, answer = items[index[row, ITEMS] + k], answers[index[person, ANSWERS] + k]
+                level = steep = splat(0.0)
+                for node in range(0, table.shape[1], LANES):
+                    gap = (answer - load(table, chance_row(item), node)) * load(
+                        group, POSTERIOR, node
+                    )
+                    level, steep = level + gap, steep + gap * load(table, NODES, node)
+                first, second = lane_sum(level), lane_sum(steep)
+                out[part, 0, item] += weight * first * first
+                out[part, 1, item] += weight * first * second
+                out[part, 2, item] += weight * second * second
+        row = end

@@ -4,6 +4,7 @@ import numpy as np
 
 from fastrt.arrays import Array, Ints
 from fastrt.kernels.compile import inlined, serial
+from fastrt.kernels.simd import prefetch
 from fastrt.statuses import BLANK_KEY
 
 MOST_DIGITS = 18
@@ -43,6 +44,12 @@ def text_keys(offsets: Ints, text: Array, keys: Ints) -> tuple[int, bool]:
     return longest, padded
 
 
+@inlined
+def _home(key: int, mask: np.uint64) -> np.uint64:
+    """Consecutive numbers share a cache line."""
+    return (_mixed(np.uint64(key >> 2)) << np.uint64(2) | np.uint64(key & 3)) & mask
+
+
 @serial
 def intern(keys: Ints, table: Ints, known: int, codes: Ints, fresh: Ints) -> int:
     """Number the keys. `table` holds keys and their number plus one, in a power of two of rows.
@@ -53,8 +60,8 @@ def intern(keys: Ints, table: Ints, known: int, codes: Ints, fresh: Ints) -> int
     for row in range(len(keys)):
         key = keys[row]
         if row == 0 or key != keys[row - 1]:
-            # Consecutive numbers share a cache line.
-            slot = (_mixed(np.uint64(key >> 2)) << np.uint64(2) | np.uint64(key & 3)) & mask
+            prefetch(table, _home(keys[min(row + 24, len(keys) - 1)], mask))
+            slot = _home(key, mask)
             while table[slot, 1] and table[slot, 0] != key:
                 slot = (slot + np.uint64(5)) & mask
             if not table[slot, 1]:

@@ -83,11 +83,15 @@ def _fit_class(name: str, counts: Floats, may_be_model: bool) -> Null:
     persons = float(counts[:-1].sum())
     ranks, items = np.append(0, np.cumsum(counts[:-1])) / persons, float(counts[-1] / persons)
     if name in END_RANKS:
-        return Null(items, persons, float(np.interp(END_RANKS[name], ranks, _EDGES)) * _END_UNIT, 0.0)
+        return Null(
+            items, persons, float(np.interp(END_RANKS[name], ranks, _EDGES)) * _END_UNIT, 0.0
+        )
     family, typical = FAMILIES[name], np.array([max(round(items), 2)])
     centre, unit = family.centre_and_spread(typical)[:, -1]
     levels = np.array([*_UPPER_LEVELS, _FAR_TAIL])
-    *expected, far = ((family.scaled(family.quantile(p, typical))[0] - centre) / unit for p in levels)
+    *expected, far = (
+        (family.scaled(family.quantile(p, typical))[0] - centre) / unit for p in levels
+    )
     ordinary = 1.0
     for _ in range(30):
         median, *upper = np.interp(ordinary * (1 - np.append(0.5, levels[:-1])), ranks, _EDGES)

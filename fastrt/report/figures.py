@@ -1,0 +1,102 @@
+"""The report's figures, as inline SVG."""
+
+import io
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import matplotlib
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from fastrt import plot
+from fastrt.screening.overview import Overview
+from fastrt.timing.speed import block_speed
+
+_SETTINGS: Any = {"svg.fonttype": "none", "font.size": 9.5, "svg.hashsalt": "fastrt"}
+
+
+class Picture(NamedTuple):
+    caption: str
+    svg: Markup
+    wide: bool = False
+
+
+def _picture(caption: str, *panels: Callable[..., Any], wide: bool = False) -> Picture:
+    """A second panel is a strip under the first."""
+    with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # The browser's fonts draw the text.
+        figure = Figure((10 if wide else 5, 3.2), layout="constrained")
+        ratios = [4, 1][: len(panels)]
+        axes = figure.subplots(len(panels), sharex=True, squeeze=False, height_ratios=ratios)
+        for panel, ax in zip(panels, axes.flat, strict=True):
+            panel(ax=ax).label_outer()
+        text = io.StringIO()
+        figure.savefig(
+            text,
+            format="svg",
+            dpi=130,
+            metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]),
+        )
+    svg = text.getvalue()
+    return Picture(caption, Markup(svg[svg.index("<svg") :]), wide)
+
+
+def speed_pictures(found: Overview) -> list[Picture]:
+    if "times" not in found.kinds:
+        return []
+    bank, settings, sizes = found.run.bank, found.run.settings, found.group_sizes
+    robust = (settings.method, settings.tuning) if settings.method != "ml" else ("bisquare", None)
+    groups = {
+        "Others": found.groups["others"],
+        f"Warm-up ({sizes['warm_up']:,})": found.groups["warm_up"],
+        f"Speeded ({sizes['speeded']:,})": found.groups["speeded"],
+    }
+    return [
+        _picture("Speed by estimator.", partial(plot.speed_by_estimator, found.sample, bank)),
+        _picture(
+            "Each dot is a person. Off the line, a few unusual times pull ML away.",
+            partial(plot.ml_against_robust, block_speed(found.sample, bank, *robust)),
+        ),
+        _picture(
+            "Persons who started slowly (warm-up) or rushed the end (speeded), and everyone else.",
+            partial(plot.median_times, groups),
+            wide=True,
+        ),
+        _picture(
+            "Residuals of the log times. Heavy tails favour robust speeds.",
+            partial(plot.residuals, found.sample, bank),
+        ),
+        _picture("How much a time counts, by its residual.", plot.weight_functions),
+    ]
+
+
+def response_pictures(found: Overview, doubtful: list[str]) -> list[Picture]:
+    if "responses" not in found.kinds:
+        return []
+    bank, corrected = found.run.bank, dict(found.corrections)
+    named = (doubtful or (bank.names if len(bank) <= 5 else []))[:5]
+    which = " Named ones need a look." if doubtful else ""
+    pictures = [
+        _picture(f"Item curves.{which}", partial(plot.item_curves, bank, named)),
+        _picture("Test information, of all items together.", partial(plot.information, bank)),
+    ]
+    if (ml := corrected.pop("ML", None)) is not None and corrected:
+        caption = "In small samples ML makes slopes too steep. Each mark is an item."
+        pictures.append(_picture(caption, partial(plot.bias_corrections, ml, corrected)))
+    return pictures
+
+
+def person_pictures(found: Overview, row: int) -> list[Picture]:
+    person, settings = (found.unusual, found.run.bank, row), found.run.settings
+    scores, pictures = found.unusual_scores[row], []
+    if scores.get("tau") is not None:
+        times = partial(plot.person_times, *person, settings.method)
+        weights = partial(plot.person_weights, *person, settings.method, settings.tuning)
+        pictures.append(_picture("Times against expectation, and their weights.", times, weights))
+    if scores.get("n_responses"):
+        pictures.append(
+            _picture("Answers against expectation.", partial(plot.person_responses, *person))
+        )
+    return pictures

@@ -1,0 +1,216 @@
+"""The report's text and tables."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from fastrt import __version__
+from fastrt.atomic import PathLike, check_output, replacing
+from fastrt.bank import ItemBank
+from fastrt.blocks import Blocks
+from fastrt.calibration import calibrate
+from fastrt.data import Data
+from fastrt.inputs import check_bank
+from fastrt.io.reader import as_paths
+from fastrt.report import figures
+from fastrt.scoring import Settings
+from fastrt.screening.overview import SAMPLE, Overview, overview
+from fastrt.sources import kept_blocks
+from fastrt.statuses import NOT_CONVERGED, WORDS
+
+_TESTS = {
+    "time_fit": "Erratic times",
+    "change": "Change of speed",
+    "preknowledge": "Fast on compromised items",
+    "response_fit": "Erratic answers",
+}
+_CONCERNS = {
+    "time_misfit": "times misfit",
+    "response_misfit": "answers misfit",
+    "beta_drift": "length drifted",
+    "alpha_drift": "spread of times drifted",
+    "difficulty_drift": "difficulty drifted",
+    "slope_drift": "slope drifted",
+}
+_HEADINGS = {
+    "times": {
+        "n_times": "Times",
+        "beta": "β",
+        "beta_se": "SE β",
+        "alpha": "α",
+        "alpha_se": "SE α",
+        "residual_mean": "Residual mean",
+        "residual_sd": "Residual SD",
+        "stray_share": "Share stray",
+        "beta_change": "Drift in β",
+        "alpha_change": "Drift in log α",
+    },
+    "responses": {
+        "n_responses": "Answers",
+        "share_right": "Share right",
+        "slope": "Slope",
+        "slope_se": "SE slope",
+        "intercept": "Intercept",
+        "difficulty": "Difficulty",
+        "rmsd": "RMSD",
+        "difficulty_change": "Drift in difficulty",
+        "slope_change": "Drift in slope",
+    },
+}
+_ABOUT_RESPONSES = ("response_misfit", "difficulty_drift", "slope_drift")
+_WEAK_SLOPE = 0.2
+
+
+def _number(value: Any) -> str:
+    if value is None or not np.isfinite(value):
+        return ""
+    return f"{value:,}" if isinstance(value, int) else f"{value:z.3f}"
+
+
+def _concerns(found: Overview, columns: dict[str, Any]) -> dict[str, list[list[str]]]:
+    """By measure and item, the reasons to look at it."""
+    bank, reasons = found.run.bank, {kind: dict[str, Any]() for kind in found.kinds}
+    read = np.zeros(len(bank), bool)
+    numbers = bank.numbers(list(found.run.ledger.items))
+    read[numbers[numbers >= 0] if (numbers >= 0).any() else slice(None)] = True
+    if "times" in reasons:
+        reasons["times"]["times set aside"] = np.isnan(bank.alpha)
+    if "responses" in reasons:
+        reasons["responses"] = {
+            "negative slope: check the key": bank.slope < 0,
+            "answers set aside": np.isnan(bank.slope),
+            "barely tells abilities apart": (bank.slope >= 0) & (bank.slope < _WEAK_SLOPE),
+        }
+    for column in (column for column in _CONCERNS if column in columns):
+        reasons["responses" if column in _ABOUT_RESPONSES else "times"][_CONCERNS[column]] = (
+            columns[column]
+        )
+    return {
+        kind: [[why for why in own if own[why][item] and read[item]] for item in range(len(bank))]
+        for kind, own in reasons.items()
+    }
+
+
+def _table(
+    names: list[str], columns: dict[str, Any], remarks: list[list[str]] | None = None
+) -> Any:
+    rows = zip(*(np.asarray(column).tolist() for column in columns.values()), strict=True)
+    cells = [list(map(_number, row)) for row in rows]
+    return {
+        "headings": list(columns),
+        "rows": list(zip(names, cells, remarks or [[]] * len(names), strict=True)),
+        "remarks": remarks is not None,
+    }
+
+
+def _by_reason(found: Overview, concerns: dict[str, list[list[str]]]) -> dict[str, list[str]]:
+    items: dict[str, list[str]] = {}
+    for own in concerns.values():
+        for name, reasons in zip(found.run.bank.names, own, strict=True):
+            for reason in reasons:
+                items.setdefault(reason, []).append(name)
+    return dict(sorted(items.items(), key=lambda entry: not entry[0].startswith("negative")))
+
+
+def _shown(option: Any) -> str:
+    """Files by name alone: a report travels, and should not carry its author's folders."""
+    if isinstance(option, list | tuple):
+        return ", ".join(map(_shown, option))
+    return option.name if isinstance(option, Path) else str(option)
+
+
+def write_page(
+    blocks: Blocks[Data],
+    bank: ItemBank,
+    own_bank: bool,
+    settings: Settings,
+    options: dict[str, Any],
+    path: PathLike,
+    on_rows: Callable[[int], None] | None = None,
+) -> list[str]:
+    """Write the report, and return the summary of scoring."""
+    found = overview(blocks, bank, own_bank, settings, on_rows)
+    columns = bank.columns() | found.fit.columns() | (found.drift.columns() if found.drift else {})
+    concerns, run = _concerns(found, columns), found.run
+    tables = {
+        kind: _table(
+            bank.names,
+            {h: columns[n] for n, h in _HEADINGS[kind].items() if n in columns},
+            concerns[kind],
+        )
+        for kind in found.kinds
+    }
+    if found.corrections:
+        slopes = {
+            f"{name} {p}": getattr(own, p)
+            for p in ("slope", "intercept")
+            for name, own in found.corrections.items()
+        }
+        tables["corrections"] = _table(next(iter(found.corrections.values())).names, slopes)
+    doubtful = [
+        name for name, why in zip(bank.names, concerns.get("responses", []), strict=False) if why
+    ]
+    statuses = {
+        key: dict(zip(WORDS, run.counts[key].tolist(), strict=True))
+        for key in ("Speed", "Ability")
+        if key in run.counts
+    }
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("fastrt.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"count": lambda n: f"{n:,.0f}", "number": _number}
+    page = environment.get_template("page.html").render(
+        found=found,
+        run=run,
+        bank=bank,
+        own_bank=own_bank,
+        tests=_TESTS,
+        statuses=statuses,
+        estimated=WORDS[: NOT_CONVERGED + 1],
+        concerns=_by_reason(found, concerns),
+        tables=tables,
+        sampled=run.ledger.persons > SAMPLE,
+        speed_pictures=figures.speed_pictures(found),
+        response_pictures=figures.response_pictures(found, doubtful),
+        person_pictures=[figures.person_pictures(found, row) for row in range(len(found.unusual))],
+        options={name.replace("_", " "): _shown(value) for name, value in options.items()},
+        version=__version__,
+        fingerprint=hashlib.sha256(bank.to_json().encode()).hexdigest(),
+    )
+    with replacing(path) as file:
+        file.write(page.encode())
+    return run.summary() + (bank.notes if own_bank else [])
+
+
+def write_report(
+    data: Any,
+    path: PathLike,
+    bank: ItemBank | None = None,
+    *,
+    method: str = "bisquare",
+    level: float = 0.01,
+    compromised: Any = None,
+    **options: Any,
+) -> None:
+    """Write the report of `fastrt report`. The arguments are those of `score`."""
+    check_output(path, as_paths(data))
+    blocks = kept_blocks(data, options, bank)
+    used = {
+        "files": as_paths(data),
+        "method": method,
+        "level": level,
+        "compromised": compromised,
+        **options,
+    }
+    own_bank, bank = bank is None, calibrate(blocks) if bank is None else bank
+    check_bank(bank)
+    settings = Settings(method, screen=True, level=level, compromised=compromised)
+    write_page(blocks, bank, own_bank, settings, {name: v for name, v in used.items() if v}, path)

@@ -1,0 +1,102 @@
+import shutil
+
+import numpy as np
+import pytest
+from helpers import long, wide
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
+from playwright.sync_api import sync_playwright
+
+import fastrt
+from fastrt import plot, simulate
+from fastrt.report import write_report
+
+NAMES = ["<script>alert(1)</script>", "$x_1$", "_a&b"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = next(
+        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+    )
+    if path is None:
+        pytest.skip("Chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update"]
+        yield playwright.chromium.launch(executable_path=path, args=quiet)
+
+
+def test_in_a_browser(browser, run, folder):
+    exam = simulate.exam(300, 12, 1, speeded=0.05, warm_up=0.05, missing=0.05)
+    exam.responses[:, :3] = 1 - exam.responses[:, :3]
+    exam.times[0, :] *= np.tile([30, 1 / 30], 6)
+    frame = long(exam).replace(
+        {"item": dict(zip("123", NAMES, strict=True)), "id": {"p0": "<img src=x>"}}
+    )
+    frame.to_csv("exam.csv", index=False)
+    run("report", folder / "exam.csv", "-o", "report.html")
+    page, troubles, requests = browser.new_page(viewport={"width": 1200, "height": 800}), [], []
+    for event in ("console", "pageerror", "dialog"):
+        page.on(event, lambda trouble: troubles.append(trouble))
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto((folder / "report.html").as_uri())
+
+    summary = page.locator("#summary")
+    assert all(
+        text in summary.inner_text()
+        for text in ["300 persons", "check the key", "$x_1$", "By chance"]
+    )
+    assert summary.bounding_box()["y"] + summary.bounding_box()["height"] < 800
+    assert set(NAMES) <= set(page.locator("#times-table td:first-child").all_inner_texts())
+    assert "$x_1$" in [text.strip() for text in page.locator("svg text").all_text_contents()]
+    assert "<img src=x>" in page.locator(".person h3").all_inner_texts()
+    for descending in (False, True):
+        page.locator("#responses-table").get_by_role("button", name="Intercept").click()
+        cells = page.locator("#responses-table td:nth-child(6)").all_inner_texts()
+        assert cells == sorted(cells, key=float, reverse=descending)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 1200
+    assert troubles == []
+    assert [url for url in requests if not url.startswith("data:")] == [page.url]
+    assert str(folder) not in page.content()
+
+
+@pytest.mark.parametrize("columns", ["id|rt_", "id|resp_", ""])
+def test_with_a_bank_and_awkward_persons(folder, columns):
+    exam = simulate.exam(2000, 8, 2)
+    exam.times[:, 2] *= 2
+    exam.times[0] = exam.responses[0] = np.nan
+    frame = wide(exam).filter(regex=columns or ".")
+    write_report(frame, "report.html", exam.bank)
+    text = (folder / "report.html").read_text()
+    assert ("Length drifted (1)" in text) == ("rt_3" in frame)
+    assert "no fitted null" in text
+    assert fastrt.__version__ in text
+    write_report(frame[:2], "report.html", exam.bank)
+    assert "Drift could not be checked" in (folder / "report.html").read_text()
+
+
+def test_plots_draw_the_numbers_on_the_given_axes():
+    exam = simulate.exam(200, 10, 3, speeded=0.1, missing=0.1)
+    data, bank = exam.data, exam.bank
+    speed = fastrt.estimate_speed(data, bank, details=True)
+    calls = {
+        plot.weight_functions: (),
+        plot.speed_by_estimator: (data, bank),
+        plot.ml_against_robust: (speed,),
+        plot.residuals: (data, bank),
+        plot.group_times: (fastrt.screen(data, bank),),
+        plot.item_curves: (bank, ["3"]),
+        plot.information: (bank,),
+        plot.bias_corrections: (bank, {"same": bank}),
+        plot.person_times: (data, bank, 5),
+        plot.person_weights: (data, bank, 5),
+        plot.person_responses: (data, bank, 5),
+    }
+    axes = {draw: Figure().subplots() for draw in calls}
+    for draw, arguments in calls.items():
+        assert draw(*arguments, ax=axes[draw]) is axes[draw]
+        assert axes[draw].has_data()
+    residuals, weights = axes[plot.weight_functions].lines[2].get_data()
+    assert_allclose(weights, np.maximum(1 - residuals**2 / 16, 0) ** 2, atol=1e-12)
+    own = speed.weights[5]
+    assert_allclose(axes[plot.person_weights].patches[0].get_data().values, own[np.isfinite(own)])
