@@ -12,7 +12,7 @@ fit_lavaan <- function() {
 }
 
 fit_mirt <- function() {
-  fit <- mirt::mirt(data, 1, "2PL", SE = TRUE, verbose = FALSE)
+  fit <- mirt::mirt(data, 1, "2PL", verbose = FALSE)
   found <- mirt::coef(fit, simplify = TRUE)$items
   list(slope = found[, "a1"], intercept = found[, "d"])
 }

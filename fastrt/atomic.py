@@ -56,13 +56,14 @@ def replacing(output: PathLike) -> Iterator[IO[bytes]]:
     nameless = _open_nameless(path.parent)
     try:
         with nameless or draft.open("x+b") as file:
+            handle = f"/proc/self/fd/{file.fileno()}"
             if path.exists():
-                os.chmod(file.fileno() if nameless else draft, path.stat().st_mode)
+                shutil.copymode(path, handle if nameless else draft)
             yield file
             file.flush()
             if nameless:
                 # A folder descriptor makes Python call linkat, which follows the /proc link.
-                os.link(f"/proc/self/fd/{file.fileno()}", draft, src_dir_fd=file.fileno())
+                os.link(handle, draft, src_dir_fd=file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

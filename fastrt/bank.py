@@ -1,6 +1,7 @@
 """`ItemBank`: item parameters for both models, and the file that stores them."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -207,7 +208,7 @@ class ItemBank(Result):
 
     def _document(self) -> dict[str, Any]:
         columns = {
-            field: np.where(np.isfinite(column), column.astype(object), None).tolist()
+            field: [value if math.isfinite(value) else None for value in column.tolist()]
             for field, column in self._fields().items()
         }
         rows = zip(self.names, *columns.values(), strict=True)

@@ -129,9 +129,9 @@ def median_times(groups: Mapping[str, Data], ax: Axes | None = None) -> Axes:
     ax = _axes(ax, "Position in the test", "Median seconds")
     for series, (name, group) in enumerate(groups.items()):
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # unseen items
-            medians = np.nanmedian(group.cells("times").in_order(), axis=0) if len(group) else []
-        width = {"linewidth": 1.8 if len(medians) < 60 else 1.0}
-        ax.plot(np.arange(len(medians)) + 1, medians, label=name, **style(series) | width)
+            medians = np.atleast_1d(np.nanmedian(group.cells("times").in_order(), axis=0))
+        [line] = ax.plot(np.arange(len(medians)) + 1, medians, label=name, **style(series))
+        line.set_linewidth(1.8 if len(medians) < 60 else 1.0)
     _seconds(ax)
     return _legend(ax)
 
@@ -218,8 +218,9 @@ def person_times(
     alpha, positions = np.where(alpha > 0, alpha, np.nan), np.arange(len(alpha)) + 1
     centre = beta - block_speed(person, bank, method).tau[0]
     low, high = np.exp(centre - 1.96 / alpha), np.exp(centre + 1.96 / alpha)
-    edges, band = np.arange(len(alpha) + 1) + 0.5, {"color": "#d4d4d4", "label": "Expected (95%)"}
-    ax.stairs(high, edges, baseline=low, fill=True, **band).sticky_edges.y.clear()
+    edges = np.arange(len(alpha) + 1) + 0.5
+    band = ax.stairs(high, edges, baseline=low, fill=True, color="#d4d4d4", label="Expected (95%)")
+    band.sticky_edges.y.clear()
     inside, size = (low <= cells.values) & (cells.values <= high), 18 if len(alpha) < 60 else 7
     ax.scatter(
         positions[inside], cells.values[inside], size, COLOURS[0], linewidths=0, label="Within"

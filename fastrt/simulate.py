@@ -32,7 +32,7 @@ class Exam:
 
 
 def item_bank(items: int, seed: Any = 0, speed_sd: float = 0.3) -> ItemBank:
-    """α ~ U(1.75, 3.25) and β ~ N(3.8, 0.25), as in the paper; slopes U(1, 2), intercepts U(−1.5, 1.5)."""
+    """α ~ U(1.75, 3.25), β ~ N(3.8, 0.25), slope ~ U(1, 2) and intercept ~ U(−1.5, 1.5)."""
     check_whole(items=(items, 1))
     if items > MAX_ITEMS:
         raise InputError(f"{items:,} items exceed the limit of {MAX_ITEMS:,}.")

@@ -25,7 +25,7 @@ def as_blocks(source: Any, options: dict[str, Any], bank: ItemBank | None = None
     if isinstance(source, Blocks):
         return source
     options = dict(options)
-    client, place = options.pop("client", None), None
+    client, place = options.pop("client", None), Blocks[Any]([])
     reading = ReadOptions.of(options)
     dask = sys.modules.get("dask.dataframe")
     if dask is not None and isinstance(source, dask.DataFrame):

@@ -218,7 +218,7 @@ def test_long_tests_fit_by_ml_alone(monkeypatch):
     monkeypatch.setattr(ml, "MAX_HESSIAN_ITEMS", 10)
     rough = fit_2pl(responses)
     assert rough.cov is None
-    assert_allclose(theta(rough), theta(exact), atol=1e-5)
+    assert_allclose(theta(rough), theta(exact), atol=2e-5)
     assert_allclose(
         [rough.slope_se, rough.intercept_se], [exact.slope_se, exact.intercept_se], rtol=0.08
     )

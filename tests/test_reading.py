@@ -81,6 +81,7 @@ def test_files_as_people_save_them(folder, saved):
         (CLEAN.replace("José", "0049"), "'0049' has more than one row"),
         (CLEAN.replace("José", " "), "line 3, column 'id'.*no ID"),
         (CLEAN.replace("José", "x" * 1001), "limit of 1,000"),
+        (CLEAN + "Total,83,19.75,1,1,\n", "line 4.*summary"),
         (CLEAN.replace("rt_b", "rt_a"), "repeat: 'a'"),
         (CLEAN.splitlines()[0], "no rows"),
         ("", "empty"),
@@ -122,7 +123,7 @@ def test_patterns(folder):
     assert_allclose(read("data.csv", times="log_RT_*", unit="log").times, [[np.exp(1.6)]])
     for pair in ("order", {"7": "Q1"}):
         assert read("data.csv", times="RT_*", responses="Q1", pair=pair).items == ["Q1"]
-    with pytest.raises(InputError, match="No column.*'time_\\*'.*'RT_7'"):
+    with pytest.raises(InputError, match=r"No column.*'time_\*'.*'RT_7'"):
         read("data.csv", times="time_*")
 
 
@@ -163,6 +164,11 @@ def test_long_form(folder):
     )
     with pytest.raises(InputError, match="different weights"):
         read("data.csv", weight="at", repeats="sum")
+
+
+def test_item_numbers_saved_as_floats(folder):
+    assert from_text("id,item,rt\na,1.0,5\na,2.0,6\nb,1,7\n").items == ["1", "2"]
+    assert from_text("id,item,rt\na,1.0,5\na,1.1,6\n").items == ["1.0", "1.1"]
 
 
 def test_positions_in_wide_form(folder):

@@ -133,7 +133,8 @@ def test_overlapping_calls_on_the_workqueue_layer():
 def test_works_where_no_cache_can_be_written():
     code = (
         "import numba.core.caching as c; c.CacheImpl._locator_classes = [];"
-        "import fastrt; print(fastrt.estimate_speed([1.0], fastrt.ItemBank(alpha=[1], beta=[2])).tau)"
+        "import fastrt;"
+        "print(fastrt.estimate_speed([1.0], fastrt.ItemBank(alpha=[1], beta=[2])).tau)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[2.]\n"
 

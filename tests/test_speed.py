@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastrt import InputError, ItemBank, estimate_speed, simulate
+from scripts import paper_study
+from scripts.evidence import compare_ordered
 
 METHODS = ["bisquare", "huber", "ml", "ordered"]
 
@@ -148,56 +150,32 @@ def test_bad_arguments():
             estimate_speed(exam.times, exam.bank, **option)
 
 
-def compare_ordered(items, shape):
-    """The ratio of ordered's mean squared error to bisquare's, and its coverage, on the paper's grid."""
-    rng, errors, covered = np.random.default_rng(9), np.zeros(2), []
-    for delta in (0.5, 1, 1.5, 2):
-        for length in (items // 5, 3 * items // 10, 2 * items // 5):
-            bank, tau = simulate.item_bank(items, rng), rng.normal(0, 0.5, 1000)
-            shift = np.zeros((1000, items))
-            shape(shift, length, delta, rng)
-            times = simulate.times(tau, bank, rng, shift)
-            ordered, plain = estimate_speed(times, bank, "ordered"), estimate_speed(times, bank)
-            errors += [np.mean((found.tau - tau) ** 2) for found in (ordered, plain)]
-            covered.append(np.abs(ordered.tau - tau) < 1.96 * ordered.se)
-    return errors[0] / errors[1], np.mean(covered)
-
-
-def start(shift, length, delta, _):
-    shift[:, :length] = delta
-
-
-def end(shift, length, delta, _):
-    shift[:, -length:] = -delta
-
-
-def both_ends(shift, length, delta, _):
-    shift[:, : length // 2], shift[:, -length // 2 :] = delta, -delta
-
-
-def ramp(shift, length, delta, _):
-    shift[:, -length:] = np.linspace(0, -delta, length)
-
-
-def scattered(shift, length, delta, rng):
-    shift[:, :length] = delta
-    rng.permuted(shift, axis=1, out=shift)
-
-
-@pytest.mark.parametrize("shape", [start, end])
+@pytest.mark.parametrize("shape", ["start", "end"])
 @pytest.mark.parametrize(("items", "most"), [(30, 0.5), (100, 0.25)])
 def test_ordered_beats_bisquare_on_blocks(items, most, shape):
-    ratio, coverage = compare_ordered(items, shape)
+    ratio, coverage = compare_ordered(shape, items)
     assert ratio < most
     assert coverage > 0.92
 
 
 @pytest.mark.parametrize("items", [30, 100])
-@pytest.mark.parametrize(
-    ("shape", "most"), [(lambda *_: None, 1.15), (scattered, 1.15), (both_ends, 1), (ramp, 1)]
-)
-def test_ordered_loses_little_elsewhere(items, shape, most):
-    assert compare_ordered(items, shape)[0] < most
+def test_ordered_loses_little_elsewhere(items):
+    limits = {
+        "none": 1.15,
+        "scattered": 1.15,
+        "both ends": 1,
+        "ramp at the end": 1,
+        "steady drift": 1.02,
+    }
+    for shape, most in limits.items():
+        assert compare_ordered(shape, items)[0] < most
+
+
+def test_the_papers_tables():
+    tables = paper_study.beside_published(paper_study.simulate_cells(300))
+    means = tables.groupby(["table", "method", "items"]).mean()
+    assert len(means) == 54
+    assert_allclose(means.fastrt, means.published, atol=0.01)
 
 
 def test_ordered_skips_gaps_and_shows_what_it_discounts():

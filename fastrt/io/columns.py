@@ -98,7 +98,7 @@ def _claims(plan: Plan, patterns: dict[str, list[str]]) -> dict[int, tuple[str, 
     claims: dict[int, tuple[str, str]] = {}
     lengths: dict[int, int] = {}
     taken = {plan.person, plan.weight, plan.counts}
-    for role, pattern in ((role, pattern) for role in patterns for pattern in patterns[role]):
+    for role, pattern in ((key, one) for key, own in patterns.items() for one in own):
         found = [
             (name, column)
             for name, column in _matches(plan.header, pattern)
@@ -112,7 +112,8 @@ def _claims(plan: Plan, patterns: dict[str, list[str]]) -> dict[int, tuple[str, 
         for name, column in found:
             if lengths.get(column) == length and claims[column][0] != role:
                 raise InputError(
-                    f"Column {plan.header[column]!r} matches both --{claims[column][0]} and --{role}."
+                    f"Column {plan.header[column]!r} matches both --{claims[column][0]} and "
+                    f"--{role}. Make one pattern more specific."
                 )
             if length > lengths.get(column, -1):
                 claims[column], lengths[column] = (role, name), length
@@ -209,7 +210,7 @@ def plan_columns(names: Iterable[Any], options: ReadOptions, source: str) -> Pla
         for name in columns:
             group: Any = {"": _column(plan, name, role)}
             if role in KINDS:
-                plan.measures[role] = group  # type: ignore[index]
+                plan.measures[role] = group
             else:
                 plan.positions = group
     roles = [plan.person, plan.item, *(group[""] for group in plan.measures.values())]

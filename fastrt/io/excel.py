@@ -30,7 +30,7 @@ def sheets(path: Path, wanted: str | None) -> dict[str, Any]:
         if wanted is not None and wanted not in book.sheet_names:
             raise InputError(f"{path} has no sheet {wanted!r}, only {listing(book.sheet_names)}.")
         return {
-            name: book.get_sheet_by_name(name)
+            name: book.get_sheet_by_name(name, load_merged_cells=False)
             for name in ([wanted] if wanted else book.sheet_names)
         }
     except calamine.CalamineError as error:

@@ -18,9 +18,10 @@ _SOURCE = "the frame"
 
 
 def _eager(native: Any) -> Any:
-    if nw.dependencies.is_pandas_dataframe(native):
-        if named := [name for name in native.index.names if name not in (None, *native.columns)]:
-            native = native.reset_index(named)
+    if nw.dependencies.is_pandas_dataframe(native) and any(native.index.names):
+        native = native.reset_index(
+            [n for n in native.index.names if n not in (None, *native.columns)]
+        )
     try:
         frame = nw.from_native(native)
     except (TypeError, nw.exceptions.DuplicateError) as error:

@@ -4,6 +4,7 @@ One pass numbers the persons and deals the rows into buckets of consecutive numb
 then becomes a block on its own, so memory holds the IDs but not the rows.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastrt.arrays import Array, Ints
+from fastrt.arrays import Array, Ints, frozen
 from fastrt.cells import Cells
 from fastrt.choices import MAX_ITEMS
 from fastrt.data import Data, check_names
@@ -24,7 +25,7 @@ from fastrt.spool import Spool
 from fastrt.threads import pool_map
 
 BUCKET_BITS = 13
-_MEMORY_BYTES = 320 << 20
+_MEMORY_BYTES = 192 << 20
 Columns: TypeAlias = dict[str, Array]
 
 
@@ -45,16 +46,22 @@ def _deal(spool: Spool, columns: Columns) -> list[tuple[int, Callable[[], Column
     buckets = persons >> BUCKET_BITS
     columns["person"] = (persons & ((1 << BUCKET_BITS) - 1)).astype(np.uint16)
     if (buckets[1:] < buckets[:-1]).any():
-        order = np.argsort(buckets.astype(np.min_scalar_type(buckets.max())), kind="stable")
-        buckets, columns = (
-            buckets.take(order),
-            {name: part.take(order) for name, part in columns.items()},
-        )
-    edges = [0, *(np.flatnonzero(buckets[1:] != buckets[:-1]) + 1).tolist(), len(buckets)]
+        from fastrt.kernels.keys import deal
+
+        edges = np.append(0, np.bincount(buckets).cumsum())
+        for name, part in columns.items():
+            columns[name] = np.empty_like(part)
+            deal(frozen(part), buckets, edges.copy(), columns[name])
+    else:
+        edges = np.searchsorted(buckets, np.arange(buckets.max(initial=0) + 2, dtype=buckets.dtype))
     return [
-        (int(buckets[start]), spool.put({name: part[start:stop] for name, part in columns.items()}))
-        for start, stop in zip(edges, edges[1:], strict=False)  # noqa: RUF007
-        if stop > start
+        (
+            bucket,
+            spool.put(
+                {name: part[edges[bucket] : edges[bucket + 1]] for name, part in columns.items()}
+            ),
+        )
+        for bucket in np.flatnonzero(np.diff(edges)).tolist()
     ]
 
 
@@ -77,9 +84,11 @@ def buckets(pieces: Iterable[Rows]) -> Iterator[Bucket]:
         for bucket, fragment in dealt:
             fragments[bucket].append(fragment)
     plan, found, ids = plans[0], items.names().to_pylist(), persons.names()
+    if all(re.fullmatch(r"(\d+(\.0)?)?", name) for name in found):  # numbers saved as floats
+        found = [name.removesuffix(".0") for name in found]
     check_subset(plan, found)
     wanted = set(plan.options.items or found) - {""}
-    names = [name for name in found if name in wanted]
+    names = [name for name in dict.fromkeys(found) if name in wanted]
     order = sorted(range(len(names)), key=lambda item: natural_order(names[item]))
     rank_of = {names[item]: rank for rank, item in enumerate(order)}
     ranks = np.array([rank_of.get(name, -1) for name in found], np.int32)

@@ -108,7 +108,9 @@ class _Column:
                 factor * part.to_numpy(zero_copy_only=False)
                 for factor, part in zip(_SECONDS.values(), parts, strict=True)
             )
-            numbers = np.where(unread, _from_seconds(seconds.round(9), self.options.unit), numbers)
+            numbers = np.where(
+                unread, _from_seconds(np.round(seconds, 9), self.options.unit), numbers
+            )
             unread &= np.isnan(numbers)
         if unread.any():
             remedy = f" If it marks a missing value, pass it to --missing-{self.role}."

@@ -23,7 +23,8 @@ STYLES = {
     "irt": {"slope": "a", "difficulty": "b"},
 }
 _ALIASES = {short: name for style in STYLES.values() for name, short in style.items()}
-_NAMES = re.compile(r"|items?|name|item[ _.]?(id|name)|id|x|unnamed: 0|__index_level_0__")
+_NAMES = re.compile(r"items?|name|item[ _.]?(id|name)|id")
+_ROW_NAMES = ("", "x", "unnamed: 0")  # as R and pandas head them
 # What mirt prints for the asymptotes of a 2PL, and the columns of models that fastrt lacks.
 _CONSTANTS = {"g": 0, "c": 0, "u": 1, "a2": 0, "d1": 0, "b1": 0}
 _KNOWN = {*FIELDS, "difficulty", *_ALIASES, *_CONSTANTS}
@@ -38,7 +39,8 @@ def _plan(plan: Plan) -> Plan:
     """The item names take the place of the persons, and the parameters that of the positions."""
     header = [name.lower() for name in plan.header]
     plan.positions = {name: column for column, name in enumerate(header) if name in _KNOWN}
-    plan.person = max((c for c, name in enumerate(header) if _NAMES.fullmatch(name)), default=None)
+    named = [column for column, name in enumerate(header) if _NAMES.fullmatch(name)]
+    plan.person = next(iter(named), 0 if header[0] in _ROW_NAMES else None)
     if not plan.positions.keys() - _CONSTANTS.keys():
         raise InputError(
             f"{plan.source} has none of the parameter columns {listing([*FIELDS[:4], *_ALIASES])}."

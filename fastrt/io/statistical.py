@@ -21,21 +21,13 @@ _PIECES_PER_RUN = 8
 
 def _undeclared(cells: Any, ranges: list[dict[str, Any]], letters: bool) -> tuple[Any, int]:
     """The column without its declared codes, and their number. Stata's and SAS's are letters."""
-    declared = np.array(
-        [
-            cell is not None
-            and (
-                (letters and isinstance(cell, str))
-                or any(r["lo"] <= cell <= r["hi"] for r in ranges)
-            )
-            for cell in cells
-        ]
-        if ranges or letters
-        else np.zeros(len(cells), bool)
-    )
-    return pa.array(np.where(declared, None, np.array(cells, object)), from_pandas=True), int(
-        declared.sum()
-    )
+    values, declared = np.array(cells, object), 0
+    for row, cell in enumerate(cells) if ranges or letters else ():
+        if (letters and isinstance(cell, str)) or (
+            cell is not None and any(span["lo"] <= cell <= span["hi"] for span in ranges)
+        ):
+            values[row], declared = None, declared + 1
+    return pa.array(values, from_pandas=True), declared
 
 
 def pieces(path: Path, options: ReadOptions) -> Iterator[Piece]:

@@ -117,7 +117,7 @@ def estimate_ml(model: Model, start: Floats | None = None) -> Estimate:
     totals = model.likelihood.totals
     # In small problems a Hessian costs about two EM steps, and in large ones five to twenty.
     small = totals.answers * model.likelihood.longest < 1e6
-    tolerance, steps = (0.03, 5) if small else (1e-4, 40) if model.full else (1e-6, 300)
+    tolerance, steps = (0.03, 5) if small else (1e-4, 40) if model.full else (1e-5, 300)
     point = model.rough(model.start() if start is None else start)
     ascent = maximize(model.rough, point, tolerance, steps, escaped=model.escaped)
     point, curvature = ascent.point, None

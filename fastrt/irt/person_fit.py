@@ -25,7 +25,7 @@ class ResponseFit(NamedTuple):
 def response_fit(data: Data, bank: ItemBank) -> ResponseFit:
     (_, _, statistic, skewness), (n_items, _) = run_kernel(data, bank, "wle", fit=True)
     # Wilson and Hilferty's cube root, for a gamma variable of this skewness.
-    # A sum of bounded terms has a lighter tail than the gamma; 0.8 restores the level in simulations.
+    # Bounded terms give a lighter tail than the gamma; 0.8 restores the level in simulations.
     skewness = np.clip(-0.8 * skewness, 1e-4, 4.0)
     root = np.cbrt(np.maximum(1 - 0.5 * skewness * statistic, 0))
     return ResponseFit(statistic, 6 / skewness * (root - 1) + skewness / 6, n_items)

@@ -98,7 +98,8 @@ class Problem:
             return values
         used = np.tile(self.used, values.shape[-1] // len(self.names))
         spread = np.full(values.shape[:-copies] + used.shape * copies, np.nan)
-        spread[(..., *np.ix_(*[used] * copies))] = values
+        places: Any = (..., *np.ix_(*[used] * copies))
+        spread[places] = values
         return spread
 
     def _notes(self, estimate: Estimate, method: str, slope: Floats) -> list[str]:
@@ -120,12 +121,12 @@ class Problem:
     def result(self, estimate: Estimate, method: str, notes: list[str]) -> TwoPLFit:
         model, items, weighted = self.model, len(self.names), self.sample.weighted
         covariances: list[Any] = []
-        if not estimate.failure and estimate.curvature is not None:
-            inverse = model.covariance(estimate.curvature)
+        if not estimate.failure and (curvature := estimate.curvature) is not None:
+            inverse = model.covariance(curvature)
             if inverse is None:
                 estimate = estimate._replace(failure="the data do not identify every parameter")
             else:
-                covariances = [inverse, inverse @ estimate.curvature.products @ inverse]
+                covariances = [inverse, inverse @ curvature.products @ inverse]
                 covariances.insert(0, covariances[weighted])
         unbiased = method not in ("ml", "rmml")
         theta, covariances, mean, sd = model.scale.report(estimate.x, covariances, unbiased)
@@ -151,7 +152,8 @@ class Problem:
             intercept_se=intercept_se,
             notes=[first, *notes, *rest],
         )
-        cov, observed, sandwich = [self._spread(matrix, 2) for matrix in covariances] or [None] * 3
+        matrices: list[Any] = [self._spread(matrix, 2) for matrix in covariances]
+        cov, observed, sandwich = matrices or [None] * 3
         return TwoPLFit(
             bank=bank,
             slope_se=slope_se,

@@ -17,7 +17,7 @@ def _refit(model: Model, blocks: list[Patterns], counts: Floats, start: Floats) 
     """The ML estimate under other counts, or NaN."""
     splits = np.cumsum([len(block.counts) for block in blocks])[:-1]
     parts = zip(blocks, np.split(counts, splits), strict=True)
-    recounted = Blocks([block._replace(counts=part) for block, part in parts])
+    recounted = Blocks[Patterns]([block._replace(counts=part) for block, part in parts])
     estimate = estimate_ml(Model(Likelihood(recounted, False), model.scale), start)
     return np.full(len(start), np.nan) if estimate.failure else estimate.x
 
@@ -25,7 +25,7 @@ def _refit(model: Model, blocks: list[Patterns], counts: Floats, start: Floats) 
 def _left_out(
     counts: Floats, groups: int, rng: np.random.Generator
 ) -> Iterator[tuple[Floats, float]]:
-    """The persons whom each jackknife replicate leaves out, and how many replicates it stands for."""
+    """Whom each jackknife replicate leaves out, and how many replicates it stands for."""
     if len(counts) <= groups:
         for row, count in enumerate(counts):
             yield np.eye(1, len(counts), row)[0], count

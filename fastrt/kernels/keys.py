@@ -1,4 +1,4 @@
-"""IDs as 64-bit keys, and keys as numbers in order of first appearance."""
+"""Grouping rows by ID: IDs as 64-bit keys, keys as running numbers, and rows into buckets."""
 
 import numpy as np
 
@@ -19,7 +19,7 @@ def _mixed(bits: np.uint64) -> np.uint64:
 
 @serial
 def text_keys(offsets: Ints, text: Array, keys: Ints) -> tuple[int, bool]:
-    """A plain whole number is its own key, so that 7 and "7" agree; other text gets a negative hash.
+    """A whole number is its own key, so that 7 and "7" agree; other text gets a negative hash.
 
     Returns the longest text's length, and whether any may have white space at an end.
     """
@@ -35,7 +35,7 @@ def text_keys(offsets: Ints, text: Array, keys: Ints) -> tuple[int, bool]:
         number, plain = 0, length <= MOST_DIGITS and (length == 1 or text[start] != 48)
         word, state, filled = np.uint64(0), _mixed(np.uint64(length)), 0
         for at in range(start, stop):
-            digit = np.int64(text[at]) - 48
+            digit = int(text[at]) - 48
             number, plain = number * 10 + digit, plain & (np.uint64(digit) < np.uint64(10))
             word, filled = word << np.uint64(8) | np.uint64(text[at]), filled + 1
             if filled % 8 == 0:
@@ -46,8 +46,8 @@ def text_keys(offsets: Ints, text: Array, keys: Ints) -> tuple[int, bool]:
 
 @inlined
 def _home(key: int, mask: np.uint64) -> np.uint64:
-    """Consecutive numbers share a cache line."""
-    return (_mixed(np.uint64(key >> 2)) << np.uint64(2) | np.uint64(key & 3)) & mask
+    """Consecutive numbers get consecutive slots: no collisions, and few cache misses."""
+    return (np.uint64(key) + _mixed(np.uint64(key) & ~mask)) & mask
 
 
 @serial
@@ -63,10 +63,19 @@ def intern(keys: Ints, table: Ints, known: int, codes: Ints, fresh: Ints) -> int
             prefetch(table, _home(keys[min(row + 24, len(keys) - 1)], mask))
             slot = _home(key, mask)
             while table[slot, 1] and table[slot, 0] != key:
-                slot = (slot + np.uint64(5)) & mask
+                slot = (slot + (_mixed(np.uint64(key)) | np.uint64(1))) & mask
             if not table[slot, 1]:
                 fresh[added], added = row, added + 1
                 table[slot, 0], table[slot, 1] = key, known + added
             code = table[slot, 1] - 1
         codes[row] = code
     return added
+
+
+@serial
+def deal(values: Array, buckets: Ints, starts: Ints, out: Array) -> None:
+    """Copy each value to the next free place of its bucket: the last step of a counting sort."""
+    for row in range(len(values)):
+        bucket = np.uint64(buckets[row])
+        out[np.uint64(starts[bucket])] = values[row]
+        starts[bucket] += 1

@@ -1,13 +1,13 @@
 """Speed that discounts a shifted start, a shifted end, or both.
 
 The hypotheses are: no shift, a steady trend, scattered shifts, and a block at the start, the end
-or both, shifted by δ ~ N(0, ω²). With τ integrated out, a contrast whose pull is C and whose precision is W has
-the Bayes factor exp(C² / (2(W + 1/ω²))) / √(1 + ω²W). Two blocks are weighed as the best single
-block times a second one given it. A cell's trust is the posterior probability that no block
-holds it, and bisquare then runs with its weights multiplied by the trust.
+or both, shifted by δ ~ N(0, ω²). With τ integrated out, a contrast whose pull is C and whose
+precision is W has the Bayes factor exp(C² / (2(W + 1/ω²))) / √(1 + ω²W). Two blocks are weighed as
+the best single block times a second one given it. A cell's trust is the posterior probability that
+no block holds it, and bisquare then runs with its weights multiplied by the trust.
 
-Stray times must not pass for blocks. So the hypotheses see times pulled towards the median of
-their neighbours, and their evidence is divided by the person's variance from item to item.
+Stray times must not pass for blocks. So the hypotheses see times pulled towards their neighbours,
+and their evidence is divided by the person's variance from item to item.
 """
 
 import math

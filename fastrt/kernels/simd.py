@@ -133,7 +133,8 @@ def _register_operators() -> None:
     for name, code in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
         for key in (getattr(operator, name), getattr(operator, f"i{name}")):
             _register(key, _VEC, partial(_binary, code, flags=["contract"]), *mixed)
-    for name, symbol in dict(lt="<", le="<=", gt=">", ge=">=", eq="==", ne="!=").items():
+    comparisons = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
+    for name, symbol in comparisons.items():
         _register(getattr(operator, name), _MASK, partial(_compare, symbol), *mixed)
     for key in (operator.and_, operator.or_):
         _register(key, _MASK, partial(_binary, key.__name__), (_MaskType, _MaskType))

@@ -136,7 +136,7 @@ def write_page(
     found = overview(blocks, bank, own_bank, settings, on_rows)
     columns = bank.columns() | found.fit.columns() | (found.drift.columns() if found.drift else {})
     concerns, run = _concerns(found, columns), found.run
-    tables = {
+    tables: dict[str, Any] = {
         kind: _table(
             bank.names,
             {h: columns[n] for n, h in _HEADINGS[kind].items() if n in columns},

@@ -34,7 +34,7 @@ def _table(title: str, bank: ItemBank, columns: dict[str, Any], flag: str) -> Ta
 
 
 def _residual_sums(block: Data, bank: ItemBank) -> tuple[Floats]:
-    """By item: times, and the sums of z, z² and |z| > 3, where z is the standardised ML residual."""
+    """By item: the sums of 1, z, z² and |z| > 3, where z is the standardised ML residual."""
     sums, matched = np.zeros((4, len(bank))), bank.match(block.cells("times"), "times")
     alpha = bank.parameters(block.cells("times"), "times")[0]
     for rows in block.cells("times").chunks():
@@ -105,7 +105,7 @@ def item_fit(data: Any, bank: ItemBank, **options: Any) -> Table:
     `data` and `options` are as in `calibrate`.
     """
     check_bank(bank)
-    blocks, columns = kept_blocks(data, options, bank), {}
+    blocks, columns = kept_blocks(data, options, bank), dict[str, Any]()
     kinds = next(iter(blocks.map(scorable, bank)))
     with np.errstate(divide="ignore", invalid="ignore"):
         if "times" in kinds:
@@ -132,7 +132,7 @@ def _drift_columns(old: dict[str, Floats], new: dict[str, Floats]) -> dict[str, 
         change = new["beta"] - old["beta"]
         variance = new["beta_se"] ** 2 + old["beta_se"] ** 2
         columns |= _compare("beta", change - _middle(change), variance)
-        variance = sum((side["alpha_se"] / side["alpha"]) ** 2 for side in (old, new))
+        variance = (old["alpha_se"] / old["alpha"]) ** 2 + (new["alpha_se"] / new["alpha"]) ** 2
         columns |= _compare("alpha", np.log(new["alpha"] / old["alpha"]), variance)
     if "slope" in new:
         stretch = _middle(new["slope"] / old["slope"])

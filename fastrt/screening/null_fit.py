@@ -10,6 +10,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +40,7 @@ def _histograms(name: str, standard: Floats, items: Ints, mass: Floats) -> Histo
     standard, items, mass = standard[known], items[known], mass[known]
     bins = np.clip((standard - _EDGES[0]) / (_EDGES[1] - _EDGES[0]), 0, len(_EDGES) - 2).astype(int)
     classes = np.zeros(len(items), int) if name in END_RANKS else (2 * np.log2(items)).astype(int)
-    found = {}
+    found: dict[Any, Any] = {}
     for number in np.flatnonzero(np.bincount(classes)):
         own = classes == number
         counts = np.bincount(bins[own], mass[own], len(_EDGES))

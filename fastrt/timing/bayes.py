@@ -1,6 +1,6 @@
 """The posterior of the lognormal model, with the priors of Hong, Rebouças and Cheng's Appendix A.
 
-    σ² ~ InvGamma(2, 2),   (α, β) ~ N(m, S) with α > 0,   m ~ N((1, 3), S),   S ~ InvWishart(0.2·I, 2)
+    σ² ~ InvGamma(2, 2)    (α, β) ~ N(m, S), α > 0    m ~ N((1, 3), S)    S ~ InvWishart(0.2·I, 2)
 
 Speeds, m and S are integrated out. The last two leave the item prior ∝ |Ψ|^(−(2 + p)/2), where Ψ is
 the Wishart's posterior scale. Hamiltonian Monte Carlo runs in coordinates where the posterior is
@@ -48,7 +48,7 @@ class Posterior:
         gradient = point.gradient
         gradient[:-2] += by_item.ravel()
         gradient[-2] = gradient[-2] * sd - 2 * _SHAPE + 2 * _RATE / sd**2
-        prior = x[items:-2] @ used - 0.5 * power * math.log(determinant)
+        prior = x[items:-2].dot(used) - 0.5 * power * math.log(determinant)
         prior -= 2 * _SHAPE * x[-2] + _RATE / sd**2
 
         def shape() -> tuple[Floats, float]:
@@ -65,7 +65,7 @@ class Posterior:
 
 
 class _Colouring:
-    """A square root L of the posterior's rough covariance: diagonal, with all β stretched together."""
+    """A square root of the posterior's rough covariance: diagonal, with all β stretched as one."""
 
     def __init__(self, shape: Callable[[], tuple[Floats, float]], model: Likelihood) -> None:
         self._shape, self._model = shape, model
@@ -76,7 +76,7 @@ class _Colouring:
         self.axis = np.zeros(len(diagonal))
         items = len(self._model.used)
         self.axis[:items] = np.sqrt(diagonal[:items]) * self._model.free
-        self.axis *= math.sqrt(math.sqrt(stretch) - 1) / max(np.linalg.norm(self.axis), 1e-300)
+        self.axis *= math.sqrt(math.sqrt(stretch) - 1) / (np.linalg.norm(self.axis) + 1e-300)
         return self
 
     def forward(self, white: Floats) -> Floats:

@@ -39,7 +39,7 @@ def error_factors() -> tuple[float, float]:
 def _trimmed(block: Data, alpha: Floats, beta: Floats, bounds: tuple[float, float, float]) -> Data:
     cells = block.cells("times")
     layout, kept = cells.layout(), np.empty(cells.values.size)
-    knots = np.unique(np.geomspace(1, layout[4] + 1, 16).round())
+    knots = np.unique(np.geomspace(1, layout[4] + 1, 16).round().astype(int))
     limits = np.interp(np.arange(layout[4] + 1), knots, change_quantile(_CHANGE_LEVEL, knots))
     trim(parts_for(len(kept), 1 << 16), layout, frozen(alpha), frozen(beta), bounds, limits, kept)
     kept *= layout[0]
