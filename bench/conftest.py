@@ -10,11 +10,13 @@ import pytest
 
 from bench.r_peers import fit_in_r
 
+_LONG = 8  # seconds, beyond which a call is timed once
+
 
 def median_seconds(call: Callable[[], Any]) -> tuple[float, Any]:
     """Of runs that last about three seconds in all, after a first one unless that is long."""
     times: list[float] = []
-    while not times or (times[0] < 10 and (len(times) < 4 or sum(times[1:]) < 3)):
+    while not times or (times[0] < _LONG and (len(times) < 4 or sum(times[1:]) < 3)):
         started = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - started)
@@ -26,8 +28,10 @@ class Race:
         self.benchmark, self.rows = benchmark, benchmark.extra_info.setdefault("rows", [])
 
     def ours(self, work: str, call: Callable[[], Any]) -> Any:
+        started = time.perf_counter()
         call()  # compiles
-        result = self.benchmark(call)
+        slow = time.perf_counter() - started > _LONG
+        result = self.benchmark.pedantic(call) if slow else self.benchmark(call)
         self.work, self.seconds = work, self.benchmark.stats["median"]
         return result
 

@@ -100,7 +100,7 @@ def test_bayes(race, in_r):
     times = simulate.exam(5000, 32, 4).times
     fit, jags = (
         race.ours("Bayes, 5,000 × 32", lambda: fastrt.fit_lognormal(times, "bayes")),
-        in_r("jags", times, 1000),
+        in_r("jags", times, 400),
     )
     ess = min(np.min(jags[name]["ess"]) for name in ("alpha", "beta"))
     note = f"least effective sample size {fit.ess.min():,.0f} against {ess:.0f} in {jags['seconds']:.0f} s; R-hat {fit.r_hat.max():.3f}"

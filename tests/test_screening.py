@@ -103,9 +103,10 @@ def test_flags_hold_their_level_on_real_candidates(credential):
     assert found.preknowledge_flag[suspected].sum() >= 8
 
 
-def test_aberrant_persons_in_the_sample_barely_move_the_null():
+@pytest.mark.parametrize("share", [0.1, 0.2])
+def test_aberrant_persons_in_the_sample_barely_move_the_null(share):
     truth = simulate.item_bank(40, 7)
-    bank = calibrate(simulate.exam(5000, truth, 8, speeded=0.1).data)
+    bank = calibrate(simulate.exam(5000, truth, 8, speeded=share).data)
     exam = simulate.exam(20000, truth, 9, speeded=0.1)
     found, aberrant = screen(exam.data, bank), exam.behaviour == "speeded"
     assert found.change_flag[aberrant].mean() > 0.9

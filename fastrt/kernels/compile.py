@@ -115,10 +115,23 @@ def _pointer_to(typing_context: Any, kind: Any) -> Any:
     return CPointer(kind)(kind), emit
 
 
+@intrinsic
+def _take_next(typing_context: Any, counter: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.atomic_rmw("add", args[0], context.get_constant(int64, 1), "monotonic")
+
+    return int64(counter), emit
+
+
 def _drive(first: int, last: int, parts: int, args: tuple[Any, ...]) -> None:
-    shared = _pointer_to(args)
-    for offset in prange(last - first):
-        _worker(first + int64(offset), parts, *shared[0])
+    shared, counter = _pointer_to(args), _pointer_to(first)
+    for _ in prange(last - first):
+        # Threads take parts as they come free; fixed shares would all wait for a busy core.
+        for _turn in range(first, last):
+            part = _take_next(counter)
+            if part >= last:
+                break
+            _worker(part, parts, *shared[0])
 
 
 def parts_for(size: int, each: int, most: int = 1 << 30) -> int:

@@ -23,7 +23,15 @@ from fastrt.kernels.simd import (
 )
 
 _LN2 = math.log(2)
-_ATANH_SERIES = tuple(2 / power for power in range(15, 0, -2))
+# 2 atanh(r) / r as a polynomial in r², interpolated at the Chebyshev nodes of [0, 0.02944].
+_ATANH_SERIES = (
+    0.19608107989549797,
+    0.22174251082579546,
+    0.2857216601944547,
+    0.3999999489468714,
+    0.6666666667955585,
+    1.9999999999999478,
+)
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
 
 UNWEIGHTED, HUBER, BISQUARE = range(3)

@@ -10,7 +10,6 @@ from fastrt.kernels.numerics import (
     BISQUARE,
     HUBER,
     UNWEIGHTED,
-    clear,
     robust_weight,
     scratch,
     share,
@@ -115,9 +114,10 @@ def iterate(
     store(where(moving, 1.0, 0.0), state, MOVING)
 
 
-@helper
+@inlined
 def begin(state: Floats, tau: Vec, information: Vec, status: Vec, rule: int) -> None:
-    clear(state, LANES, LANES)
+    store(0.0, state, MASS)
+    store(0.0, state, UPDATES)
     store(tau, state, TAU)
     store(where(status == OK, rule != UNWEIGHTED, 0.0), state, MOVING)
     store(information, state, INFORMATION)
@@ -130,7 +130,7 @@ def variance(state: Floats, settings: Settings) -> Vec:
     return maximum(robust, 1.0 / load(state, INFORMATION))
 
 
-@helper
+@inlined
 def write_persons(
     first: int, state: Floats, variances: Vec, tau_ml: Vec, count: Vec, out: Outputs
 ) -> None:
@@ -179,7 +179,7 @@ def _finish(queue: Tile, waiting: Floats, queued: int, settings: Settings, out: 
         tally[1, row], tally[2, row] = waiting[UPDATES, slot], waiting[STATUS, slot]
 
 
-@helper
+@inlined
 def _move(tile: Tile, state: Floats, person: int, queue: Tile, waiting: Floats, slot: int) -> None:
     source, target, width = np.uint64(person), np.uint64(slot), int(state[WIDTH, person])
     for k in range(np.uint64(width)):

@@ -75,7 +75,7 @@ def _stage_sparse(cells: Layout, first: int, tile: Tile) -> int:
     return width
 
 
-@helper
+@inlined
 def _stage_dense(cells: Layout, first: int, tile: Tile) -> int:
     values, _, _, rows, width, row_step, cell_step = cells
     start, last = first * row_step, rows - 1 - first
@@ -89,7 +89,7 @@ def _stage_dense(cells: Layout, first: int, tile: Tile) -> int:
     return width
 
 
-@helper
+@inlined
 def load_tile(
     cells: Layout, first: int, alpha: Floats, beta: Floats, tile: Tile
 ) -> tuple[int, Vec, Vec, Vec, Vec]:

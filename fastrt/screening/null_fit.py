@@ -25,6 +25,7 @@ from fastrt.timing.speed import block_speed
 
 FEWEST_PERSONS = 50
 _FULL_CLASS = 300
+_FEWEST_ORDINARY = 0.7
 _EDGES = np.linspace(-30, 30, 3001)
 _UPPER_LEVELS, _FAR_TAIL = (UPPER_LEVEL, 0.1), 1e-4
 # The percentiles of the paper's warm-up and speeded rule, and the scale of their histograms.
@@ -93,12 +94,12 @@ def _fit_class(name: str, counts: Floats, may_be_model: bool) -> Null:
     *expected, far = (
         (family.scaled(family.quantile(p, typical))[0] - centre) / unit for p in levels
     )
-    ordinary = 1.0
+    ordinary = _FEWEST_ORDINARY
     for _ in range(30):
         median, *upper = np.interp(ordinary * (1 - np.append(0.5, levels[:-1])), ranks, _EDGES)
         ratios = (np.array(upper) - median) / expected
         below = np.interp(median + far * max(ratios[0], 1), _EDGES, ranks)
-        ordinary = float(np.clip(below / (1 - _FAR_TAIL), 0.7, 1))
+        ordinary = float(np.clip(below / (1 - _FAR_TAIL), _FEWEST_ORDINARY, 1))
     ratio = ratios.max()
     # A large sample that agrees with the model within sampling error gets the model, exactly.
     departs = max(abs(median) / 1.25, abs(ratio - 1) / 1.6) > 2.2 / np.sqrt(persons)

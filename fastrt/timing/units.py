@@ -7,12 +7,16 @@ from fastrt.errors import InputError
 
 # 25 times as fast or slow: a whole group is never that, and minutes are 60 times off.
 _OFF_SCALE = 3.2
+_RUN = 1 << 15  # speeds that stay in the cache for three comparisons
 
 
 def off_scale(tau_ml: Floats) -> Ints:
     """How many speeds there are, and how many are far too slow and far too fast."""
-    masks = (tau_ml == tau_ml, tau_ml < -_OFF_SCALE, tau_ml > _OFF_SCALE)
-    return np.array([np.count_nonzero(mask) for mask in masks])
+    counts = np.zeros(3, np.int64)
+    for first in range(0, len(tau_ml), _RUN):
+        run = tau_ml[first : first + _RUN]
+        counts += [np.count_nonzero(m) for m in (run == run, run < -_OFF_SCALE, run > _OFF_SCALE)]
+    return counts
 
 
 def check_unit(counts: Ints, source: str) -> None:
