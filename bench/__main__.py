@@ -55,7 +55,8 @@ def main() -> int:
     rows = [table_row(row) for test in results["benchmarks"] for row in test["extra_info"]["rows"]]
     table = markdown_table(["Work", "fastrt", "Against", "Its time", "Result", "Target"], rows)
     machine = results["machine_info"]
-    text = f"On {threads.available()} cores of an {machine['cpu']['brand_raw']}, with Python {machine['python_version']}:\n\n{table}"
+    cores = f"{threads.available()} cores of an {machine['cpu']['brand_raw']}"
+    text = f"On {cores}, with Python {machine['python_version']}:\n\n{table}"
     print(text)
     if not (code or skips.seen or sys.argv[1:]):
         rewrite("benchmarks.md", "results", text)

@@ -16,7 +16,7 @@ import pandas as pd
 
 import fastrt
 from fastrt import choices, simulate
-from fastrt.screening import item_drift, item_fit
+from fastrt.item_checks import item_drift, item_fit
 from scripts.pages import markdown_table
 
 SIZES = (370, 37_000, 370_000)

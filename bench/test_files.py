@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,6 @@ from numpy.testing import assert_allclose
 from pyarrow import csv, parquet
 
 import fastrt
-from bench.conftest import median_seconds
 from fastrt import simulate
 
 ROOT = Path(__file__).parents[1]
@@ -73,9 +73,9 @@ def test_start(race):
         "importing Numba and pyarrow", lambda: python("-c", "import numba, pyarrow.csv"), within=2
     )
     cold = {**os.environ, "NUMBA_CACHE_DIR": str(Path("cold").resolve())}
-    race.note(
-        f"the first run, which compiles, takes {median_seconds(lambda: command(line, env=cold))[0]:.0f} s"
-    )
+    started = time.perf_counter()
+    command(line, env=cold)
+    race.note(f"the first run, which compiles, takes {time.perf_counter() - started:.0f} s")
     assert len(csv.read_csv("out.csv")) == 300
 
 

@@ -103,7 +103,8 @@ def test_bayes(race, in_r):
         in_r("jags", times, 400),
     )
     ess = min(np.min(jags[name]["ess"]) for name in ("alpha", "beta"))
-    note = f"least effective sample size {fit.ess.min():,.0f} against {ess:.0f} in {jags['seconds']:.0f} s; R-hat {fit.r_hat.max():.3f}"
+    note = f"least effective sample size {fit.ess.min():,.0f} against {ess:.0f}"
+    note += f" in {jags['seconds']:.0f} s; R-hat {fit.r_hat.max():.3f}"
     race.record(
         "JAGS, for as many effective draws",
         jags["seconds"] * fit.ess.min() / ess,

@@ -48,7 +48,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("plot", "report", "screening", "simulate"):
+    if name in ("item_checks", "plot", "report", "simulate"):
         return import_module(f"fastrt.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'fastrt' has no attribute {name!r}")

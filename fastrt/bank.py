@@ -12,7 +12,7 @@ import numpy as np
 from fastrt.arrays import Floats, Ints, frozen
 from fastrt.atomic import PathLike, replacing
 from fastrt.cells import Cells
-from fastrt.choices import TIME_METHODS
+from fastrt.choices import BANK_FIELDS, TIME_METHODS
 from fastrt.data import KINDS, Kind, check_names
 from fastrt.errors import InputError, check_choice, counted, listing
 from fastrt.results import Result
@@ -23,7 +23,6 @@ PAIRS: dict[Kind, tuple[str, str]] = {
     "responses": ("slope", "intercept"),
 }
 PARAMETERS = (*PAIRS["times"], *PAIRS["responses"])
-FIELDS = (*PARAMETERS, *(f"{name}_se" for name in PARAMETERS))
 _HEADER = {
     "format": "fastrt item bank",
     "format_version": FORMAT_VERSION,
@@ -75,10 +74,10 @@ class ItemBank(Result):
         notes: Sequence[str] = (),
         **standard_errors: Any,
     ) -> None:
-        if unknown := set(standard_errors) - set(FIELDS):
+        if unknown := set(standard_errors) - set(BANK_FIELDS):
             raise TypeError(f"ItemBank has no keyword {listing(sorted(unknown))}")
         given = dict(zip(PARAMETERS, (alpha, beta, slope, intercept), strict=True))
-        for field in FIELDS:
+        for field in BANK_FIELDS:
             setattr(self, field, _vector(field, given.get(field, standard_errors.get(field))))
         sizes = {len(column) for column in self._fields().values()}
         # The measures that this bank can score.
@@ -100,7 +99,9 @@ class ItemBank(Result):
         self._pairs = {kind: self._checked_pair(kind) for kind in self.kinds}
 
     def _fields(self) -> dict[str, Floats]:
-        return {field: getattr(self, field) for field in FIELDS if getattr(self, field) is not None}
+        return {
+            field: getattr(self, field) for field in BANK_FIELDS if getattr(self, field) is not None
+        }
 
     def _checked_pair(self, kind: Kind) -> tuple[Floats, Floats]:
         first, second = (getattr(self, field) for field in PAIRS[kind])
@@ -236,14 +237,14 @@ class ItemBank(Result):
         """
         from fastrt.io.parameters import write_table
 
-        write_table(self, path, style, scaling)
+        write_table(self.columns(), path, style, scaling)
 
     @staticmethod
     def from_table(source: Any, scaling: float = 1.0) -> "ItemBank":
         """Read a file or frame in any style of `to_table`. Its logit is `scaling`·a(θ − b)."""
         from fastrt.io.parameters import read_table
 
-        return read_table(source, scaling)
+        return ItemBank(**read_table(source, scaling))
 
     @staticmethod
     def load(path: PathLike) -> "ItemBank":

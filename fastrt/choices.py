@@ -5,6 +5,10 @@ TIME_METHODS = ("ml", "robust", "bayes")
 ABILITY_METHODS = ("eap", "map", "ml", "wle", "huber", "bisquare")
 RESPONSE_METHODS = ("auto", "ml", "erbm", "irbm", "irbmp", "jackknife", "bootstrap", "rmml")
 UNITS = ("s", "ms", "min", "log")
+BANK_FIELDS = (
+    *("alpha", "beta", "slope", "intercept"),
+    *("alpha_se", "beta_se", "slope_se", "intercept_se"),
+)
 TABLE_STYLES = ("fastrt", "mirt", "irt")
 TRAITS = ("normal", "t5", "beta")
 REPEATS = ("error", "sum")

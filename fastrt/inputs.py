@@ -14,10 +14,6 @@ from fastrt.data import Data, Kind, check_names
 from fastrt.errors import InputError, listing
 
 
-def is_frame(data: Any) -> bool:
-    return hasattr(data, "collect_schema") or hasattr(data, "columns")
-
-
 def check_bank(bank: Any) -> None:
     if not isinstance(bank, ItemBank):
         raise InputError(
@@ -38,7 +34,7 @@ def as_data(data: Any, kind: Kind) -> Data:
     """`Data`, from itself or from an array or frame that holds `kind`."""
     if isinstance(data, Data):
         return data
-    if type(data) is not np.ndarray and is_frame(data):
+    if type(data) is not np.ndarray and values.is_frame(data):
         from fastrt.io.frames import read_item_columns
 
         return read_item_columns(data, kind)

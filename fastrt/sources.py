@@ -7,10 +7,11 @@ from fastrt.bank import ItemBank
 from fastrt.blocks import Blocks
 from fastrt.data import Data
 from fastrt.errors import InputError, listing
-from fastrt.inputs import as_either, is_frame
+from fastrt.inputs import as_either
 from fastrt.io.ledger import Ledger, receipt
 from fastrt.io.options import ReadOptions
 from fastrt.io.reader import as_paths, open_blocks
+from fastrt.values import is_frame
 
 
 def _has_standard_columns(frame: Any) -> bool:

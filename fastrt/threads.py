@@ -3,11 +3,12 @@
 import os
 import sys
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ContextDecorator
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -18,6 +19,7 @@ R = TypeVar("R")
 class _ThreadState(threading.local):
     # A pool already fills the cores, so kernels launched from it stay on their thread.
     pooled = False
+    pool: Callable[[], ThreadPoolExecutor | None] = staticmethod(lambda: None)
 
 
 state = _ThreadState()
@@ -87,8 +89,11 @@ def in_order(submit: Callable[[T], Any], inputs: Iterable[T], ahead: int) -> Ite
 def pool_map(func: Callable[[T], R], inputs: Iterable[T]) -> Iterator[R]:
     """`map` on all cores, in order and in bounded memory."""
     cores = available()
-    if cores == 1:
-        yield from map(func, inputs)
-        return
-    with ThreadPoolExecutor(cores, initializer=setattr, initargs=(state, "pooled", True)) as pool:
-        yield from in_order(lambda item: pool.submit(func, item), inputs, cores + 2)
+    if cores == 1 or state.pooled:
+        return map(func, inputs)
+    # The stages of a pipeline share one pool, which stops when the last lets go of it.
+    pool = state.pool()
+    if pool is None:
+        pool = ThreadPoolExecutor(cores, initializer=setattr, initargs=(state, "pooled", True))
+        state.pool = weakref.ref(pool)
+    return in_order(partial(pool.submit, func), inputs, cores + 2)

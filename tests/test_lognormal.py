@@ -151,3 +151,17 @@ def test_robust_is_ml_on_clean_data():
     robust, plain = fit_lognormal(times, "robust").bank, fit_lognormal(times).bank
     assert_allclose(robust.alpha, plain.alpha, rtol=0.01)
     assert_allclose(robust.beta, plain.beta, atol=0.01)
+
+
+def test_robust_with_anchors_on_a_sparse_test():
+    exam = simulate.exam(4000, 30, 10, speeded=0.1, missing=0.3)
+    truth, frame = (
+        exam.bank,
+        long(exam).assign(at=lambda f: f.item.astype(int), rt=lambda f: f.rt * 2),
+    )
+    anchors = ItemBank(alpha=truth.alpha[:6], beta=truth.beta[:6])
+    fit = fit_lognormal(fastrt.read(frame, position="at"), "robust", anchors=anchors)
+    order = truth.numbers(fit.bank.names)
+    assert fit.speed_mean == pytest.approx(-np.log(2), abs=0.02)
+    assert_allclose(fit.bank.beta, truth.beta[order], atol=0.04)
+    assert_allclose(fit.bank.alpha, truth.alpha[order], rtol=0.06)

@@ -8,7 +8,7 @@ from scipy import stats
 
 import fastrt
 from fastrt import Data, InputError, ItemBank, calibrate, screen, simulate
-from fastrt.screening import item_drift, item_fit
+from fastrt.item_checks import item_drift, item_fit
 
 TESTS = ("time_fit", "change", "preknowledge", "response_fit")
 

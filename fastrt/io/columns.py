@@ -183,6 +183,7 @@ def plan_columns(names: Iterable[Any], options: ReadOptions, source: str) -> Pla
         setattr(plan, role, _column(plan, getattr(options, role), role))
     if plan.person is None:
         named = [column for column, name in enumerate(header) if _PERSON.fullmatch(name)]
+        named.sort(key=lambda column: header[column].lower() != "id")
         first = [0] if header and _IDENTIFIER.fullmatch(header[0]) else []
         plan.person = next((column for column in named + first if column != plan.item), None)
     patterns: dict[str, list[str]] = {kind: getattr(options, kind) for kind in KINDS}

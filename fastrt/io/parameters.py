@@ -7,15 +7,15 @@ import numpy as np
 import pyarrow as pa
 
 from fastrt.atomic import PathLike
-from fastrt.bank import FIELDS, ItemBank
+from fastrt.choices import BANK_FIELDS
 from fastrt.errors import InputError, check_choice, listing
-from fastrt.inputs import is_frame
 from fastrt.io.columns import Plan
 from fastrt.io.labels import as_text
 from fastrt.io.numbers import read_numbers
 from fastrt.io.options import ReadOptions
 from fastrt.io.reader import open_pieces
 from fastrt.io.writers import write_tables
+from fastrt.values import is_frame
 
 STYLES = {
     "fastrt": {},
@@ -27,7 +27,7 @@ _NAMES = re.compile(r"items?|name|item[ _.]?(id|name)|id")
 _ROW_NAMES = ("", "x", "unnamed: 0")  # as R and pandas head them
 # What mirt prints for the asymptotes of a 2PL, and the columns of models that fastrt lacks.
 _CONSTANTS = {"g": 0, "c": 0, "u": 1, "a2": 0, "d1": 0, "b1": 0}
-_KNOWN = {*FIELDS, "difficulty", *_ALIASES, *_CONSTANTS}
+_KNOWN = {*BANK_FIELDS, "difficulty", *_ALIASES, *_CONSTANTS}
 
 
 def _check_scaling(scaling: float) -> None:
@@ -42,9 +42,8 @@ def _plan(plan: Plan) -> Plan:
     named = [column for column, name in enumerate(header) if _NAMES.fullmatch(name)]
     plan.person = next(iter(named), 0 if header[0] in _ROW_NAMES else None)
     if not plan.positions.keys() - _CONSTANTS.keys():
-        raise InputError(
-            f"{plan.source} has none of the parameter columns {listing([*FIELDS[:4], *_ALIASES])}."
-        )
+        wanted = listing([*BANK_FIELDS[:4], *_ALIASES])
+        raise InputError(f"{plan.source} has none of the parameter columns {wanted}.")
     return plan
 
 
@@ -73,7 +72,8 @@ def _columns(source: Any) -> tuple[list[str] | None, dict[str, Any]]:
     return names or None, columns
 
 
-def read_table(source: Any, scaling: float) -> ItemBank:
+def read_table(source: Any, scaling: float) -> dict[str, Any]:
+    """The keywords of an `ItemBank`."""
     _check_scaling(scaling)
     names, columns = _columns(source)
     if names is None and is_frame(source) and getattr(source, "index", None) is not None:
@@ -85,13 +85,13 @@ def read_table(source: Any, scaling: float) -> ItemBank:
     scaled = {
         n: c * scaling if n.startswith(("slope", "intercept")) else c for n, c in columns.items()
     }
-    return ItemBank(names=names, **scaled)
+    return {"names": names, **scaled}
 
 
-def write_table(bank: ItemBank, path: PathLike | None, style: str, scaling: float) -> None:
+def write_table(columns: dict[str, Any], path: PathLike | None, style: str, scaling: float) -> None:
     check_choice("style", style, STYLES)
     _check_scaling(scaling)
-    columns, renames = bank.columns(), STYLES[style]
+    renames = STYLES[style]
     for name in [name for name in columns if name.startswith(("slope", "intercept"))]:
         columns[name] = columns[name] / scaling
     dropped = (

@@ -13,7 +13,6 @@ import pyarrow as pa
 from fastrt.blocks import Blocks
 from fastrt.data import Data
 from fastrt.errors import InputError
-from fastrt.inputs import is_frame
 from fastrt.io import long, statistical
 from fastrt.io.columns import natural_order
 from fastrt.io.ledger import Ledger, receipt
@@ -21,6 +20,7 @@ from fastrt.io.options import ReadOptions
 from fastrt.io.pieces import Piece
 from fastrt.io.rows import read_rows
 from fastrt.io.wide import wide_block
+from fastrt.values import is_frame
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")

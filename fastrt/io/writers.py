@@ -19,7 +19,7 @@ EXCEL_ROWS, EXCEL_COLUMNS = 1_048_575, 16_384  # rows below the header
 _ROW_GROUP = 1 << 17
 # What a spreadsheet would run as a formula. Signed numbers are not.
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?$|-$)[=+\-@\t\r]")
-_SPECIAL = tuple(bytes([byte]) for byte in b'=+-@\t\r\n",')
+_SPECIAL = tuple(bytes([byte]) for byte in b'=+-@\t\r\n",;')
 
 
 def _defused(text: str) -> str:

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from fastrt import plot
-from fastrt.screening.overview import Overview
+from fastrt.report.overview import Overview
 from fastrt.timing.speed import block_speed
 
 _SETTINGS: Any = {"svg.fonttype": "none", "font.size": 9.5, "svg.hashsalt": "fastrt"}

@@ -17,8 +17,8 @@ from fastrt.data import Data
 from fastrt.inputs import check_bank
 from fastrt.io.reader import as_paths
 from fastrt.report import figures
+from fastrt.report.overview import SAMPLE, Overview, overview
 from fastrt.scoring import Settings
-from fastrt.screening.overview import SAMPLE, Overview, overview
 from fastrt.sources import kept_blocks
 from fastrt.statuses import NOT_CONVERGED, WORDS
 

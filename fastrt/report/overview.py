@@ -13,9 +13,9 @@ from fastrt.data import Data, Kind
 from fastrt.errors import InputError
 from fastrt.inputs import scorable
 from fastrt.irt.fit import fit_2pl
+from fastrt.item_checks import item_drift, item_fit
 from fastrt.results import Table
 from fastrt.scoring import Run, Settings, score_block
-from fastrt.screening.items import item_drift, item_fit
 from fastrt.screening.persons import TESTS
 
 SAMPLE = 20_000
