@@ -19,7 +19,7 @@ from fastrt import choices, simulate
 from fastrt.item_checks import item_drift, item_fit
 from scripts.pages import markdown_table
 
-SIZES = (370, 37_000, 370_000)
+SIZES = (370, 11_000, 110_000)
 ITEMS = 23
 
 
@@ -79,8 +79,9 @@ def calls(persons: int) -> dict[str, Callable[[], Any]]:
 
 
 def seconds(call: Callable[[], Any]) -> float:
+    """The best of up to three calls. Run the tests first, so that none of them compiles."""
     times: list[float] = []
-    while len(times) < 3 and sum(times) < 20:
+    while len(times) < 3 and sum(times) < 2:
         started = time.perf_counter()
         call()
         times.append(time.perf_counter() - started)

@@ -103,7 +103,7 @@ def _fit_class(name: str, counts: Floats, may_be_model: bool) -> Null:
     ratio = ratios.max()
     # A large sample that agrees with the model within sampling error gets the model, exactly.
     departs = max(abs(median) / 1.25, abs(ratio - 1) / 1.6) > 2.2 / np.sqrt(persons)
-    if may_be_model and persons >= 500 and not departs:
+    if may_be_model and persons >= 1000 and not departs:
         return Null(items, persons, 0.0, 0.0)
     # The fitted cut-off has a sampling variance of about 14 / persons, which widens the null.
     excess = max(ratio, 1) ** 2 * (1 + 14 / persons) - 1
