@@ -79,9 +79,9 @@ def calls(persons: int) -> dict[str, Callable[[], Any]]:
 
 
 def seconds(call: Callable[[], Any]) -> float:
-    """The best of up to three calls. Run the tests first, so that none of them compiles."""
+    """The best of a few calls, of which the first may compile."""
     times: list[float] = []
-    while len(times) < 3 and sum(times) < 2:
+    while len(times) < 2 or (len(times) < 5 and sum(times) < 1):
         started = time.perf_counter()
         call()
         times.append(time.perf_counter() - started)

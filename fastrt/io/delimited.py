@@ -62,12 +62,20 @@ class TextPiece(Piece):
             table = self._parse(raw, pa.float64(), None)
         except pa.ArrowInvalid:
             # Something needs a closer look: clock times, a ragged row, an accent in ANSI.
-            self._check_rows()
+            ragged: list[Any] = []
+
+            def skip(row: Any) -> str:
+                ragged.append(row.number)
+                return "skip"
+
             try:
-                table = self._parse(raw, pa.string(), lambda _: "skip")
+                table = self._parse(raw, pa.string(), skip)
             except pa.ArrowInvalid:
+                self._check_rows()
                 text = raw.decode(_encoding(raw, plan.source), "replace")
-                table = self._parse(text.encode(), pa.string(), lambda _: "skip")
+                table = self._parse(text.encode(), pa.string(), skip)
+            if ragged:
+                self._check_rows()
         # A quote that never closes, in the last column, swallows the rows below without an error.
         if b'"' in raw and (table.num_rows < _count(raw, b"\n") or _count(raw, b'"') % 2):
             self._check_rows()

@@ -93,10 +93,12 @@ class _Column:
             missing[f"empty {self.role}"] -= coded.true_count
             text = pc.if_else(coded, "", text)
         text = pc.if_else(pc.is_in(text, pa.array([blank.lower() for blank in BLANKS])), "", text)
-        if self.role == "responses":
-            text = pc.if_else(
-                pc.equal(text, "true"), "1", pc.if_else(pc.equal(text, "false"), "0", text)
-            )
+        if self.options.decimal != ",":
+            with suppress(pa.ArrowInvalid):  # Plain numbers need none of the patterns below.
+                plain = pc.if_else(pc.equal(text, ""), None, text).cast(pa.float64())
+                return plain.to_numpy(zero_copy_only=False)
+        for word, digit in (("true", "1"), ("false", "0")) if self.role == "responses" else ():
+            text = pc.if_else(pc.equal(text, word), digit, text)
         text = self._with_points(column, text)
         plain = pc.if_else(pc.match_substring_regex(text, _NUMBER), text, None)
         numbers = plain.cast(pa.float64()).to_numpy(zero_copy_only=False)

@@ -8,17 +8,29 @@ from fastrt.arrays import Floats
 from fastrt.blocks import Blocks
 from fastrt.irt.likelihood import Likelihood, Patterns
 from fastrt.irt.ml import Estimate, Model, estimate_ml
+from fastrt.optimize import Point, maximize
 
 # Replicates without a finite estimate are left out; past this share, the rest mislead.
 _MOST_FAILURES = 0.1
 
 
-def _refit(model: Model, blocks: list[Patterns], counts: Floats, start: Floats) -> Floats:
-    """The ML estimate under other counts, or NaN."""
+def _refit(
+    model: Model, blocks: list[Patterns], counts: Floats, start: Floats, inverse: Floats
+) -> Floats:
+    """The ML estimate under other counts, or NaN. `inverse` is the whole sample's j⁻¹."""
     splits = np.cumsum([len(block.counts) for block in blocks])[:-1]
     parts = zip(blocks, np.split(counts, splits), strict=True)
     recounted = Blocks[Patterns]([block._replace(counts=part) for block, part in parts])
-    estimate = estimate_ml(Model(Likelihood(recounted, False), model.scale), start)
+    own = Model(Likelihood(recounted, False, model.likelihood.fineness), model.scale)
+
+    def nearby(x: Floats) -> Point:
+        return own.rough(x)._replace(solve=inverse.dot)
+
+    # A replicate near the estimate has nearly its curvature, and needs no Hessian of its own.
+    ascent = maximize(nearby, nearby(start), 1e-6, 8, escaped=own.escaped)
+    if ascent.converged:
+        return ascent.x
+    estimate = estimate_ml(own, ascent.x)
     return np.full(len(start), np.nan) if estimate.failure else estimate.x
 
 
@@ -41,8 +53,11 @@ def estimate_resampled(
     model: Model, ml: Estimate, method: str, replicates: int, seed: int | None
 ) -> tuple[Estimate, int]:
     """The corrected estimate, and how many replicates failed."""
-    if ml.failure:
-        return ml._replace(failure=f"it needs a finite ML estimate, but {ml.failure}"), 0
+    inverse = model.covariance(ml.curvature)
+    if ml.failure or inverse is None:
+        return ml._replace(
+            failure=f"it needs a finite ML estimate, but {ml.failure or 'j is singular'}"
+        ), 0
     blocks, rng = list(model.likelihood.blocks), np.random.default_rng(seed)
     counts = np.concatenate([block.counts for block in blocks])
     if method == "jackknife":
@@ -50,7 +65,7 @@ def estimate_resampled(
     else:
         draws = (rng.multinomial(counts.sum(), counts / counts.sum()) for _ in range(replicates))
         plan = ((draw.astype(float), 1.0) for draw in draws)
-    found = [(_refit(model, blocks, recount, ml.x), times) for recount, times in plan]
+    found = [(_refit(model, blocks, recount, ml.x, inverse), times) for recount, times in plan]
     estimates, times = (np.array(column) for column in zip(*found, strict=True))
     finite = ~np.isnan(estimates[:, 0])
     failed = int(times[~finite].sum())

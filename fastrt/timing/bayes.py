@@ -22,6 +22,7 @@ from fastrt.timing.likelihood import Likelihood
 _PRIOR_MEAN, _PRIOR_SCALE, _PRIOR_DEGREES = np.array([3.0, 1.0]), 0.2 * np.eye(2), 2
 _SHAPE = _RATE = 2.0
 _WARM_UP, _ADAPT_EVERY, _MOST_STEPS = 150, 25, 64
+_MANY_CELLS = 20_000
 
 
 class Posterior:
@@ -91,7 +92,12 @@ class _Colouring:
 
 
 def _chain(
-    posterior: Posterior, mode: Floats, colour: _Colouring, draws: int, seed: np.random.SeedSequence
+    posterior: Posterior,
+    mode: Floats,
+    colour: _Colouring,
+    draws: int,
+    acceptance: float,
+    seed: np.random.SeedSequence,
 ) -> Floats:
     rng, movable = np.random.default_rng(seed), posterior.model.movable
 
@@ -104,7 +110,7 @@ def _chain(
 
     position = 1.5 * rng.standard_normal(len(mode)) * movable
     value, force = at(position)
-    kept, steps, accepted = np.empty((draws, len(mode))), 2, 0.0
+    kept, steps, accepted = np.empty((draws, len(mode))), 1, 0.0
     for draw in range(-_WARM_UP, draws):
         angle = rng.uniform(0.4, 0.65) * math.pi / steps
         cosine, sine = math.cos(angle), math.sin(angle)
@@ -124,7 +130,7 @@ def _chain(
         if draw >= 0:
             kept[draw] = mode + colour.forward(position)
         elif (draw + 1) % _ADAPT_EVERY == 0:
-            if accepted < 0.8 * _ADAPT_EVERY:
+            if accepted < acceptance * _ADAPT_EVERY:
                 steps = min(steps + (steps + 1) // 2, _MOST_STEPS)
             accepted = 0.0
     return kept
@@ -138,8 +144,12 @@ def sample(model: Likelihood, x: Floats, chains: int, draws: int, seed: int | No
     point = posterior(start)
     assert point is not None
     mode = maximize(posterior, point, 1e-6, 500).point
-    run = partial(_chain, posterior, mode.x, mode.terms.prepare(), draws)
-    kept = np.array(list(pool_map(run, np.random.SeedSequence(seed).spawn(chains))))
+    # With few cells a step is all Python: threads would queue for the interpreter, and more
+    # steps are cheap.
+    cells = model.summaries.total(lambda summary: (sum(c.values.size for c, _ in summary.rows),))[0]
+    spread, acceptance = (pool_map, 0.7) if cells > _MANY_CELLS else (map, 0.85)
+    run = partial(_chain, posterior, mode.x, mode.terms.prepare(), draws, acceptance)
+    kept = np.array(list(spread(run, np.random.SeedSequence(seed).spawn(chains))))
     kept[..., -2] = np.exp(kept[..., -2])
     return kept
 
