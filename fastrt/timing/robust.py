@@ -64,6 +64,7 @@ def estimate_robust(
         narrowing = 0.5 * math.log(_truncated_moments(cut)[0])
         narrowed = anchors * [[math.exp(-narrowing)], [1]]
         raw = raw.copy()
+        raw[-2] = max(abs(raw[-2]), 0.02)  # σ = 0 is stationary, whether or not it is the maximum.
         raw[items:-2] = np.where(np.isnan(anchors[0]), raw[items:-2], np.log(narrowed[0]))
         estimate = estimate_ml(trimmed, names, narrowed, raw, 1e-4)
         raw, x = estimate.x, estimate.x.copy()
