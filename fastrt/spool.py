@@ -12,6 +12,7 @@ from typing import IO, Any, TypeVar
 T = TypeVar("T")
 
 MEMORY_BYTES = 128 << 20
+_MAPPED_BYTES = 1 << 20
 
 
 def identity(value: T) -> T:
@@ -48,8 +49,18 @@ class Spool:
         return partial(self._get, self._file.fileno(), frame, spans)
 
     def _get(self, descriptor: int, frame: bytes, spans: list[tuple[int, int]]) -> Any:
-        # Mapping costs no copy, and only the pages that a pass touches are read.
-        base = spans[0][0] - spans[0][0] % mmap.ALLOCATIONGRANULARITY
-        mapped = mmap.mmap(descriptor, spans[-1][1] - base, access=mmap.ACCESS_READ, offset=base)
-        view = memoryview(mapped)
-        return pickle.loads(frame, buffers=[view[low - base : high - base] for low, high in spans])
+        """Mapping costs no copy, but a small array that outlives its block would pin the whole
+        mapping in memory. So large arrays get one each, and small ones are copied."""
+        whole, buffers = _mapped(descriptor, spans[0][0], spans[-1][1]), list[Any]()
+        for low, high in spans:
+            if high - low < _MAPPED_BYTES:
+                buffers.append(bytes(whole[low - spans[0][0] : high - spans[0][0]]))
+            else:
+                buffers.append(_mapped(descriptor, low, high))
+        return pickle.loads(frame, buffers=buffers)
+
+
+def _mapped(descriptor: int, low: int, high: int) -> memoryview:
+    base = low - low % mmap.ALLOCATIONGRANULARITY
+    mapping = mmap.mmap(descriptor, high - base, access=mmap.ACCESS_READ, offset=base)
+    return memoryview(mapping)[low - base :]

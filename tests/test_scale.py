@@ -187,3 +187,11 @@ def test_a_worker_may_die_midway(client, folder, small_pieces, exam):
     assert_allclose(
         fastrt.calibrate(blocks).slope, fastrt.calibrate("a.csv").slope, rtol=0, atol=1e-9
     )
+
+
+def test_a_small_array_does_not_pin_its_spooled_block():
+    large, small = spool.Spool(0).put((np.arange(1e6), np.arange(9)))()
+    assert_array_equal(large, np.arange(1e6))
+    while isinstance(small, np.ndarray | memoryview):
+        small = small.base if isinstance(small, np.ndarray) else small.obj
+    assert isinstance(small, bytes)

@@ -3,6 +3,7 @@
 θ holds all intercepts and then all slopes.
 """
 
+import math
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -29,10 +30,6 @@ class Patterns(NamedTuple):
     counts: Floats
     weights: Floats
     tallies: Floats  # by item, the weight of wrong and of right answers
-
-    def arguments(self) -> patterns.Packed:
-        answers, items, index = self.packed
-        return frozen(answers), frozen(items), frozen(index)
 
 
 class Totals(NamedTuple):
@@ -75,7 +72,8 @@ def to_patterns(block: Data, numbers: Ints) -> Patterns:
     last_answer, last_item, length = index[max(rows - 1, 0)].tolist()
     answers, items = answers[: last_answer + length + LANES], items[: last_item + length]
     counts, weights = kept[:rows].T.copy()
-    return Patterns((answers.copy(), items.copy(), index[:rows].copy()), counts, weights, tallies)
+    packed = frozen(answers.copy()), frozen(items.copy()), frozen(index[:rows].copy())
+    return Patterns(packed, counts, weights, tallies)
 
 
 def _totals(block: Patterns) -> tuple[Any, ...]:
@@ -94,14 +92,14 @@ def _expectations(block: Patterns, theta: Floats, table: Floats, curves: bool) -
     parts = parts_for(len(block.counts), max(2048, items), 4 if curves else 64)
     out = np.zeros((parts, 6, items))
     drawn = np.zeros((parts, 2, items, nodes)) if curves else _NO_CURVES
-    expectations(parts, block.arguments(), block.counts * block.weights, theta, table, out, drawn)
+    expectations(parts, block.packed, block.counts * block.weights, theta, table, out, drawn)
     return (_summed(drawn if curves else out),)
 
 
 def _item_products(block: Patterns, slope: Floats, table: Floats) -> tuple[Floats]:
     parts = parts_for(len(block.counts), max(2048, len(slope)), 64)
     out = np.zeros((parts, 3, len(slope)))
-    item_products(parts, block.arguments(), block.counts * block.weights, slope, table, out)
+    item_products(parts, block.packed, block.counts * block.weights, slope, table, out)
     return (_summed(out),)
 
 
@@ -118,7 +116,7 @@ def _products(
         masses = np.concatenate([masses, masses * block.weights])
     parts, size = _matrix_parts(block, len(slope)), 2 * len(slope)
     out = np.zeros((parts, 1 + len(masses), size, size))
-    products(parts, block.arguments(), masses, slope, table, longest, out)
+    products(parts, block.packed, masses, slope, table, longest, out)
     return (_summed(out),)
 
 
@@ -128,7 +126,7 @@ def _trace_gradient(
     masses = np.array([block.counts * block.weights, block.weights])
     parts = _matrix_parts(block, len(slope))
     out = np.zeros((parts, 2, len(slope)))
-    trace_gradient(parts, block.arguments(), masses, slope, table, longest, matrices, out)
+    trace_gradient(parts, block.packed, masses, slope, table, longest, matrices, out)
     return (_summed(out),)
 
 
@@ -156,7 +154,7 @@ class Likelihood:
         theta = frozen(theta)
         table = self._table(theta)
         sums = self.blocks.total(_expectations, theta, table, False)[0]
-        return Terms(theta, table, sums[5].sum(), sums[:2].ravel(), sums[2:5])
+        return Terms(theta, table, math.fsum(sums[5].tolist()), sums[:2].ravel(), sums[2:5])
 
     def curves(self, theta: Floats) -> tuple[Floats, Floats]:
         """The nodes, and by item and node the expected answers and right answers."""

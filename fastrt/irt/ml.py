@@ -69,7 +69,7 @@ class Model:
         return (np.abs(x[:free]) > 3 * bound) | (np.abs(x[free : 2 * free]) > bound)
 
     def escaped(self, x: Floats) -> bool:
-        largest = np.abs(x).max()
+        largest = np.maximum.reduce(np.abs(x))
         return bool(
             largest > self.steepest and (largest > 3 * self.steepest or self.runaways(x).any())
         )
@@ -117,7 +117,7 @@ def estimate_ml(model: Model, start: Floats | None = None) -> Estimate:
     totals = model.likelihood.totals
     # In small problems a Hessian costs about two EM steps, and in large ones five to twenty.
     small = totals.answers * model.likelihood.longest < 1e6
-    tolerance, steps = (0.03, 5) if small else (1e-4, 40) if model.full else (1e-5, 300)
+    tolerance, steps = (0.03, 5) if small else (2e-4, 40) if model.full else (1e-5, 300)
     point = model.rough(model.start() if start is None else start)
     ascent = maximize(model.rough, point, tolerance, steps, escaped=model.escaped)
     point, curvature = ascent.point, None
