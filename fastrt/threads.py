@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ContextDecorator
-from functools import cache, partial
+from functools import cache
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -96,4 +96,4 @@ def pool_map(func: Callable[[T], R], inputs: Iterable[T]) -> Iterator[R]:
     if pool is None:
         pool = ThreadPoolExecutor(cores, initializer=setattr, initargs=(state, "pooled", True))
         state.pool = weakref.ref(pool)
-    return in_order(partial(pool.submit, func), inputs, cores + 2)
+    return in_order(lambda item: pool.submit(func, item), inputs, cores + 2)
