@@ -15,9 +15,9 @@ from fastrt.values import is_frame
 
 
 def _has_standard_columns(frame: Any) -> bool:
-    import narwhals as nw
-
-    names = [str(name).lower() for name in nw.from_native(frame).collect_schema()]
+    lazy = hasattr(type(frame), "collect_schema")
+    columns = frame.collect_schema() if lazy else getattr(frame, "column_names", None)
+    names = [str(name).lower() for name in columns or frame.columns]
     return "item" in names or len({name.split("_")[0] for name in names} & {"id", "rt", "resp"}) > 1
 
 

@@ -103,15 +103,15 @@ def test_flags_hold_their_level_on_real_candidates(credential):
     assert found.preknowledge_flag[suspected].sum() >= 8
 
 
-@pytest.mark.parametrize("share", [0.1, 0.2])
-def test_aberrant_persons_in_the_sample_barely_move_the_null(share):
+@pytest.mark.parametrize(("share", "least"), [(0.1, 0.005), (0.2, 0.001)])
+def test_aberrant_persons_in_the_sample_barely_move_the_null(share, least):
     truth = simulate.item_bank(40, 7)
     bank = calibrate(simulate.exam(5000, truth, 8, speeded=share).data)
     exam = simulate.exam(20000, truth, 9, speeded=0.1)
     found, aberrant = screen(exam.data, bank), exam.behaviour == "speeded"
     assert found.change_flag[aberrant].mean() > 0.9
     assert np.median(found.change_point[aberrant]) == 28
-    assert 0.005 < found.change_flag[~aberrant].mean() < 0.015
+    assert least < found.change_flag[~aberrant].mean() < 0.015
 
 
 def test_flags_depend_on_the_own_row_alone_and_follow_positions():

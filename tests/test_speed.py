@@ -172,7 +172,7 @@ def test_ordered_loses_little_elsewhere(items):
 
 
 def test_the_papers_tables():
-    tables = paper_study.beside_published(paper_study.simulate_cells(300))
+    tables = paper_study.beside_published(paper_study.simulate_cells())
     means = tables.groupby(["table", "method", "items"]).mean()
     assert len(means) == 54
     assert_allclose(means.fastrt, means.published, atol=0.01)
