@@ -74,7 +74,7 @@ def _in_bank_order(block: Data, bank: ItemBank) -> Any:
     return to_patterns(replace(block, responses=own, weights=None), used.cumsum() * used - 1)
 
 
-def response_curves(blocks: Blocks[Data], bank: ItemBank) -> tuple[Floats, Floats, Floats]:
+def _response_curves(blocks: Blocks[Data], bank: ItemBank) -> tuple[Floats, Floats, Floats]:
     """Abilities, and by item and ability the expected answers and right answers."""
     used = ~np.isnan(bank.slope)
     likelihood = Likelihood(blocks.map(_in_bank_order, bank).keep(), False)
@@ -85,7 +85,7 @@ def response_curves(blocks: Blocks[Data], bank: ItemBank) -> tuple[Floats, Float
 
 
 def _response_fit(blocks: Blocks[Data], bank: ItemBank) -> dict[str, Any]:
-    nodes, answers, right = response_curves(blocks, bank)
+    nodes, answers, right = _response_curves(blocks, bank)
     count, chance = answers.sum(axis=1), bank.chances(nodes)
     gaps = right - answers * chance
     rmsd = np.sqrt((gaps**2 / np.maximum(answers, 1e-300)).sum(axis=1) / count)

@@ -28,6 +28,24 @@ def _implicit(problem: Problem, ml: Estimate, method: str) -> Estimate:
     return estimate
 
 
+def _explicit(
+    problem: Problem, ml: Estimate, method: str, replicates: int, seed: int | None
+) -> TwoPLFit:
+    """A correction that is added to the ML estimate."""
+    model, notes = problem.model, []
+    inverse = model.covariance(ml.curvature)
+    if ml.failure or inverse is None:
+        reason = ml.failure or "j is singular"
+        estimate = ml._replace(failure=f"it needs a finite ML estimate, but {reason}")
+    elif method == "erbm":
+        estimate = estimate_erbm(model, ml, inverse)
+    else:
+        estimate, failed = estimate_resampled(model, ml, inverse, method, replicates, seed)
+        if failed and not estimate.failure:
+            notes = [f"{failed} of {replicates} replicates had no ML estimate, and are left out."]
+    return problem.result(estimate, method, notes)
+
+
 def _automatic(problem: Problem) -> TwoPLFit:
     ml = estimate_ml(problem.model)
     fit = problem.result(ml, "ml", ["ML was used because it has a finite maximum."])
@@ -99,15 +117,9 @@ def fit_2pl(
         return _automatic(problem)
     if method == "rmml":
         return _robust(problem)
-    estimate, notes = estimate_ml(problem.model), []
-    if method == "erbm":
-        estimate = estimate_erbm(problem.model, estimate)
-    elif method in ("irbm", "irbmp"):
-        estimate = _implicit(problem, estimate, method)
-    elif method != "ml":
-        estimate, failed = estimate_resampled(problem.model, estimate, method, replicates, seed)
-        if failed and not estimate.failure:
-            notes.append(
-                f"{failed} of {replicates} replicates had no ML estimate, and are left out."
-            )
-    return problem.result(estimate, method, notes)
+    ml = estimate_ml(problem.model)
+    if method == "ml":
+        return problem.result(ml, method, [])
+    if method in ("irbm", "irbmp"):
+        return problem.result(_implicit(problem, ml, method), method, [])
+    return _explicit(problem, ml, method, replicates, seed)

@@ -25,12 +25,9 @@ def penalty(model: Model, curvature: Curvature, inverse: Floats) -> tuple[float,
     return 0.5 * product.trace(), 0.5 * scale.pull(gradient)
 
 
-def estimate_erbm(model: Model, ml: Estimate) -> Estimate:
-    inverse = model.covariance(ml.curvature)
-    if ml.failure or ml.curvature is None or inverse is None:
-        return ml._replace(
-            failure=f"it needs a finite ML estimate, but {ml.failure or 'j is singular'}"
-        )
+def estimate_erbm(model: Model, ml: Estimate, inverse: Floats) -> Estimate:
+    """From a finite ML estimate, whose j⁻¹ is `inverse`."""
+    assert ml.curvature is not None
     step = -inverse @ penalty(model, ml.curvature, inverse)[1]
     # The bias is of a smaller order than the standard error, or the expansion does not hold.
     if (step**2 < inverse.diagonal() * model.unit).all():

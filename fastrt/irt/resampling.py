@@ -50,14 +50,9 @@ def _left_out(
 
 
 def estimate_resampled(
-    model: Model, ml: Estimate, method: str, replicates: int, seed: int | None
+    model: Model, ml: Estimate, inverse: Floats, method: str, replicates: int, seed: int | None
 ) -> tuple[Estimate, int]:
-    """The corrected estimate, and how many replicates failed."""
-    inverse = model.covariance(ml.curvature)
-    if ml.failure or inverse is None:
-        return ml._replace(
-            failure=f"it needs a finite ML estimate, but {ml.failure or 'j is singular'}"
-        ), 0
+    """The corrected estimate, and how many replicates failed. `inverse` is j⁻¹ at a finite `ml`."""
     blocks, rng = list(model.likelihood.blocks), np.random.default_rng(seed)
     counts = np.concatenate([block.counts for block in blocks])
     if method == "jackknife":

@@ -1,9 +1,9 @@
 """Fitting the null distributions to a calibration sample.
 
 Histograms of each standardised statistic, by class of test length, add up over blocks. A class's
-shift and spread come from its median and its 80th or 90th percentile,
-whichever is wider. Persons far out in the tail, beyond
-what the fitted null leaves there, are taken for aberrant and do not count in those ranks.
+shift and spread come from its median and its 80th or 90th percentile, whichever is wider. Persons
+far out in the tail, beyond what the fitted null leaves there, are taken for aberrant and do not
+count in those ranks.
 """
 
 import zlib
