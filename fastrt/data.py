@@ -46,6 +46,7 @@ class Data:
     missing: Counter[str] = field(default_factory=Counter)  # cells set to missing, by reason
     order_known: bool = True  # False for long data without positions
     source: str = ""
+    as_is: tuple[str, ...] = ()  # the checks that are to take these data as they are
 
     @classmethod
     def from_arrays(

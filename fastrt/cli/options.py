@@ -75,6 +75,7 @@ reading = _together(
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if in doubt."),
     click.option("--encoding", metavar="NAME", help="For other than Unicode or Windows-1252."),
     click.option("--sheet", metavar="NAME", help="A workbook's sheet."),
+    _several("--as-is", "CHECK", "Take the data as they are, despite this check.", _names),
     click.option("--threads", type=click.IntRange(1), metavar="N", help="Use at most N cores."),
     click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster."),
 )
@@ -111,5 +112,6 @@ scoring = _together(
         metavar="P",
         help="Flag p-values under P.  [default: 0.01]",
     ),
+    click.option("--model-nulls", is_flag=True, help="Judge flags by the model, not by people."),
     _several("--compromised", "NAMES", "Items to test preknowledge of: a,b,c or @FILE.", _names),
 )

@@ -194,4 +194,5 @@ def long_block(bucket: Bucket) -> Data:
         missing=bucket.missing,
         order_known=bool(plan.positions),
         source=plan.source,
+        as_is=tuple(plan.options.as_is),
     )

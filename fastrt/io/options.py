@@ -35,6 +35,7 @@ class ReadOptions:
     decimal: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+    as_is: Any = None
     # Replaces `plan_columns`, for tables that do not hold persons.
     planner: Any = None
 
@@ -59,6 +60,7 @@ class ReadOptions:
             "items",
             "missing_times",
             "missing_responses",
+            "as_is",
         ):
             setattr(self, name, [str(value).strip() for value in as_list(getattr(self, name))])
 

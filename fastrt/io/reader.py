@@ -125,6 +125,7 @@ def read(
     decimal: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    as_is: str | Sequence[str] = (),
 ) -> Data:
     """Read a file, several files, a Parquet folder or a frame into memory.
 
@@ -133,6 +134,7 @@ def read(
     name columns of sampling weights and row frequencies. `items` keeps a subset. `unit` is "s",
     "ms", "min" or "log" (of seconds). `repeats="sum"` adds up the times of repeated visits.
     `pair` renames the times' items after the responses': by a mapping, or by "order".
+    `as_is` names the checks on a sample that are to take the data as they are.
     """
     options = {name: value for name, value in locals().items() if name != "source"}
     blocks, ledger = list(open_blocks(source, ReadOptions(**options))), Ledger()

@@ -48,4 +48,5 @@ def wide_block(piece: Piece) -> Data:
         counts=rows.numbers.get("counts"),
         missing=rows.missing,
         source=plan.source,
+        as_is=tuple(plan.options.as_is),
     )
