@@ -3,7 +3,6 @@
 Series differ in line or marker as well as in colour, so they can be told apart in grey.
 """
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -20,6 +19,7 @@ from fastrt.inputs import as_data
 from fastrt.irt.ability import estimate_ability
 from fastrt.kernels.numerics import BISQUARE, HUBER
 from fastrt.screening.persons import Screening
+from fastrt.tally import Count, weighted_quantile
 from fastrt.timing.speed import Speed, block_speed, estimate_speed
 from fastrt.weights import weight
 
@@ -71,8 +71,13 @@ def _seconds(ax: Axes) -> None:
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
-def _density(ax: Axes, values: Floats, edges: Floats, label: str, series: int) -> None:
-    counts = np.histogram(values, edges)[0] / max(np.isfinite(values).sum(), 1)
+def _density(
+    ax: Axes, values: Floats, weights: Floats, edges: Floats, label: str, series: int
+) -> None:
+    known = np.isfinite(values)
+    counts = np.histogram(values[known], edges, weights=weights[known])[0] / (
+        weights[known].sum() or 1
+    )
     ax.plot((edges[1:] + edges[:-1]) / 2, counts / np.diff(edges), label=label, **style(series))
 
 
@@ -98,18 +103,20 @@ def speed_by_estimator(data: Any, bank: ItemBank, ax: Axes | None = None) -> Axe
     speeds = {
         name: estimate_speed(data, bank, name.lower()).tau for name in ("ML", "Huber", "Bisquare")
     }
-    known = speeds["ML"][np.isfinite(speeds["ML"])]
-    span = np.quantile(known, [0.002, 0.998]) if len(known) else np.zeros(2)
-    edges = np.linspace(span[0] - 0.1, span[1] + 0.1, int(np.clip(len(known) ** 0.5, 10, 60)))
+    mass, persons = data.mass(), Count.of(data, np.isfinite(speeds["ML"])).persons
+    low, high = np.nan_to_num([weighted_quantile(speeds["ML"], mass, q) for q in (0.002, 0.998)])
+    edges = np.linspace(low - 0.1, high + 0.1, int(np.clip(persons**0.5, 10, 60)))
     for series, (name, tau) in enumerate(speeds.items()):
-        _density(ax, tau, edges, name, series)
+        _density(ax, tau, mass, edges, name, series)
     return _legend(ax)
 
 
 def ml_against_robust(speed: Speed, ax: Axes | None = None) -> Axes:
     """Each person's robust speed against their ML speed."""
     ax = _axes(ax, "Speed by ML", f"Speed by {speed.method}")
-    size = 14 if len(speed.tau) < 1000 else 5
+    # A dot's area is its share of the persons, within what can be seen.
+    mass = speed.data.mass()
+    size = (14 if len(mass) < 1000 else 5) * np.minimum(mass * len(mass) / (mass.sum() or 1), 25)
     ax.scatter(speed.tau_ml, speed.tau, size, COLOURS[1], alpha=0.5, linewidths=0, rasterized=True)
     ax.axline((0, 0), slope=1, color="black", linewidth=0.8, label="Equal speeds")
     return _legend(ax)
@@ -118,9 +125,12 @@ def ml_against_robust(speed: Speed, ax: Axes | None = None) -> Axes:
 def residuals(data: Any, bank: ItemBank, ax: Axes | None = None) -> Axes:
     """Standardised residuals of the log times, against the model's normal curve."""
     ax, edges = _axes(ax, "Residual (positive is slow)", "Density"), np.linspace(-6, 6, 49)
-    found = estimate_speed(data, bank, details=True).details[0]
+    speed = estimate_speed(data, bank, details=True)
+    cells = speed.data.cells("times")
+    found = cells.holding(speed.details[0]).values
+    weights = np.broadcast_to(cells.by_row(speed.data.mass()), found.shape)
     ax.plot(edges, np.exp(-0.5 * edges**2) / np.sqrt(2 * np.pi), label="Model", **style(0))
-    _density(ax, found, edges, "Observed", 1)
+    _density(ax, found, weights, edges, "Observed", 1)
     return _legend(ax)
 
 
@@ -128,8 +138,7 @@ def median_times(groups: Mapping[str, Data], ax: Axes | None = None) -> Axes:
     """Each group's median time at each position in the test."""
     ax = _axes(ax, "Position in the test", "Median seconds")
     for series, (name, group) in enumerate(groups.items()):
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # unseen items
-            medians = np.atleast_1d(np.nanmedian(group.cells("times").in_order(), axis=0))
+        medians = weighted_quantile(group.cells("times").in_order(), group.mass(), 0.5)
         [line] = ax.plot(np.arange(len(medians)) + 1, medians, label=name, **style(series))
         line.set_linewidth(1.8 if len(medians) < 60 else 1.0)
     _seconds(ax)
@@ -146,7 +155,9 @@ def group_times(screening: Screening, ax: Axes | None = None) -> Axes:
         "Speeded": screening.speeded,
     }
     groups = {
-        f"{name} ({own.sum():,})": screening.data.take(np.flatnonzero(own))
+        f"{name} ({Count.of(screening.data, own).persons:,})": screening.data.take(
+            np.flatnonzero(own)
+        )
         for name, own in members.items()
     }
     return median_times(groups, ax)

@@ -2,8 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,10 +17,14 @@ from fastrt.data import Data
 from fastrt.errors import check_choice, counted, listing
 from fastrt.inputs import check_bank, scorable
 from fastrt.io.ledger import Ledger, Receipt, receipt
-from fastrt.results import Table, arrow_table, describe_statuses, status_column
+from fastrt.results import Table, arrow_table, status_column
 from fastrt.sources import as_blocks, kept_blocks
 from fastrt.statuses import CONSTANT_TIMES, WORDS
+from fastrt.tally import Count, count_statuses
 from fastrt.timing.units import check_unit, off_scale
+
+if TYPE_CHECKING:
+    from fastrt.screening.persons import Flags
 
 
 @dataclass(frozen=True)
@@ -36,10 +40,30 @@ class Settings:
     screen: bool = False
     level: float = 0.01
     compromised: Sequence[Any] | None = None
+    model_nulls: bool = False
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, SPEED_METHODS)
         check_choice("ability_method", self.ability_method, ABILITY_METHODS)
+
+
+def _merge(into: dict[str, Any], more: dict[str, Any]) -> None:
+    for name, value in more.items():
+        into[name] = into[name] + value if name in into else value
+
+
+@dataclass
+class Totals:
+    """What the summary counts."""
+
+    speeds: dict[str, Count] = field(default_factory=dict)  # by status
+    abilities: dict[str, Count] = field(default_factory=dict)
+    flags: "dict[str, Flags]" = field(default_factory=dict)  # by test
+    groups: dict[str, Count] = field(default_factory=dict)  # warm_up and speeded
+
+    def add(self, other: "Totals") -> None:
+        for name, counts in vars(other).items():
+            _merge(getattr(self, name), counts)
 
 
 class Scored(NamedTuple):
@@ -48,7 +72,8 @@ class Scored(NamedTuple):
     table: Any
     id_column: str
     receipt: Receipt
-    counts: dict[str, Ints]  # statuses by measure, "unit", and flags by test
+    totals: Totals
+    off_scale: Ints | None
     constants: Counter[float]
     notes: list[str]
 
@@ -70,7 +95,7 @@ def _notes(block: Data, bank: ItemBank, settings: Settings) -> Iterator[str]:
 def score_block(block: Data, bank: ItemBank, settings: Settings) -> Scored:
     kinds, speed, notes = scorable(block, bank), None, list(_notes(block, bank, settings))
     columns: dict[str, Any] = {}
-    counts, constants = {}, Counter[float]()
+    totals, unit, constants = Totals(), None, Counter[float]()
     if "times" in kinds:
         from fastrt.timing.speed import block_speed
 
@@ -78,11 +103,8 @@ def score_block(block: Data, bank: ItemBank, settings: Settings) -> Scored:
         speed = block_speed(block, bank, *chosen)
         columns = {"n_times": speed.n_items, "tau": speed.tau, "tau_se": speed.se}
         columns |= {"tau_ml": speed.tau_ml, "speed_status": status_column(speed.codes)}
-        counts = {
-            "Speed": np.bincount(speed.codes, minlength=len(WORDS)),
-            "unit": off_scale(speed.tau_ml),
-        }
-        if counts["Speed"][CONSTANT_TIMES]:
+        totals.speeds, unit = count_statuses(speed.codes, block), off_scale(speed.tau_ml)
+        if WORDS[CONSTANT_TIMES] in totals.speeds:
             rows = (
                 block.cells("times").take(np.flatnonzero(speed.codes == CONSTANT_TIMES)).as_sparse()
             )
@@ -97,14 +119,19 @@ def score_block(block: Data, bank: ItemBank, settings: Settings) -> Scored:
         )
         columns |= {"n_responses": ability.n_items, "theta": ability.theta, "theta_se": ability.se}
         columns["ability_status"] = status_column(ability.codes)
-        counts["Ability"] = np.bincount(ability.codes, minlength=len(WORDS))
+        totals.abilities = count_statuses(ability.codes, block)
     if settings.screen:
         from fastrt.screening.persons import block_screening
 
-        screening = block_screening(block, bank, settings.level, settings.compromised, speed)
-        columns, counts = columns | screening.statistics(), counts | screening.counts()
+        screening = block_screening(
+            block, bank, settings.level, settings.compromised, settings.model_nulls, speed
+        )
+        columns |= screening.statistics()
+        totals.flags, totals.groups = screening.counts(), screening.group_sizes()
         notes += screening.notes
-    return Scored(arrow_table(columns), block.id_column, receipt(block), counts, constants, notes)
+    return Scored(
+        arrow_table(columns), block.id_column, receipt(block), totals, unit, constants, notes
+    )
 
 
 class Run:
@@ -114,23 +141,38 @@ class Run:
         self, bank: ItemBank, settings: Settings, on_rows: Callable[[int], None] | None = None
     ) -> None:
         self.bank, self.settings, self.ledger = bank, settings, Ledger(on_rows)
-        self.counts: dict[str, Any] = defaultdict(int)
+        self.totals, self.null_notes = Totals(), list[str]()
         self.constants = Counter[float]()
         self.notes: dict[str, None] = {}
 
-    def tables(self, blocks: Blocks[Data]) -> Iterator[Any]:
-        """Raises before it ends if the input as a whole is at fault."""
+    def _choose_nulls(self, blocks: Blocks[Data], kept: bool) -> Blocks[Data]:
+        from fastrt.screening.null_fit import lacking_nulls
+        from fastrt.screening.persons import choose_nulls
+
+        model_nulls = self.settings.model_nulls
+        if not model_nulls and not lacking_nulls(self.bank, self.bank.kinds):
+            return blocks
+        blocks = blocks if kept or model_nulls else blocks.keep()
+        self.bank, self.null_notes = choose_nulls(blocks, self.bank, model_nulls)
+        return blocks
+
+    def tables(self, blocks: Blocks[Data], kept: bool = False) -> Iterator[Any]:
+        """Raises before it ends if the input as a whole is at fault.
+
+        `kept` says that the blocks can be passed over twice, as fitting nulls needs.
+        """
+        if self.settings.screen:
+            blocks = self._choose_nulls(blocks, kept)
         units: dict[str, Any] = defaultdict(int)
         name = ""
         for scored in blocks.map(score_block, self.bank, self.settings):
-            ids, rows, first = scored.receipt.ids, scored.receipt.rows, self.ledger.persons + 1
+            ids, rows, first = scored.receipt.ids, scored.receipt.rows, self.ledger.rows + 1
             if ids is None:
                 ids = pa.array(np.arange(first, first + rows)).cast(pa.string())
             self.ledger.add(scored.receipt)
-            if "unit" in scored.counts:
-                units[scored.receipt.source] += scored.counts.pop("unit")
-            for key, counts in scored.counts.items():
-                self.counts[key] += counts
+            if scored.off_scale is not None:
+                units[scored.receipt.source] += scored.off_scale
+            self.totals.add(scored.totals)
             self.constants += scored.constants
             self.notes |= dict.fromkeys(scored.notes)
             taken = scored.id_column in scored.table.column_names
@@ -139,10 +181,6 @@ class Run:
         for source, counts in units.items():
             check_unit(counts, source)
         self.ledger.close()
-
-    @property
-    def flags(self) -> dict[str, Ints]:
-        return {key: counts for key, counts in self.counts.items() if key.islower()}
 
     def remarks(self) -> list[str]:
         """What the summary says beyond its counts."""
@@ -153,19 +191,24 @@ class Run:
         ]
         return [*constants, *self.notes]
 
+    def _statuses(self, counts: dict[str, Count]) -> Iterator[str]:
+        for word in (word for word in WORDS if word in counts and counts[word].persons):
+            share = f" ({counts[word].weighted_share(self.ledger.size)})"
+            yield f"{counts[word].persons:,} {word}{share if self.ledger.weighted else ''}"
+
     def summary(self) -> list[str]:
-        lines = self.ledger.summary()
-        for key, method in (
-            ("Speed", self.settings.method),
-            ("Ability", self.settings.ability_method),
+        lines, totals, settings = self.ledger.summary(), self.totals, self.settings
+        for measure, method, counts in (
+            ("Speed", settings.method, totals.speeds),
+            ("Ability", settings.ability_method, totals.abilities),
         ):
-            if key in self.counts:
-                lines.append(f"{key} ({method}): {describe_statuses(self.counts[key])}.")
-        if self.flags:
+            if counts:
+                lines.append(f"{measure} ({method}): {', '.join(self._statuses(counts))}.")
+        if totals.flags:
             from fastrt.screening.persons import describe_flags
 
-            lines.append(describe_flags(self.flags, self.settings.level))
-        return lines + self.remarks()
+            lines.append(describe_flags(totals.flags, settings.level, self.ledger.weighted))
+        return lines + self.null_notes + self.remarks()
 
 
 def score(
@@ -181,20 +224,30 @@ def score(
     screen: bool = False,
     level: float | None = None,
     compromised: Sequence[Any] | None = None,
+    model_nulls: bool = False,
     time_method: str = "ml",
     response_method: str = "auto",
     **options: Any,
 ) -> Table:
-    """Speed, ability and, with `screen`, `level` or `compromised`, the screening columns.
+    """Speed, ability and, with `screen` or any option of screening, the screening columns.
 
     `method`, `tuning`, `tol` and `max_iter` go to `estimate_speed`, and the two `ability_`
     options to `estimate_ability`. Without a bank, the data are calibrated first. `data` and
     `options` are as in `calibrate`.
     """
-    screen = screen or level is not None or compromised is not None
+    screen = screen or level is not None or compromised is not None or model_nulls
     level = Settings.level if level is None else level
     settings = Settings(
-        method, tuning, tol, max_iter, ability_method, ability_tuning, screen, level, compromised
+        method,
+        tuning,
+        tol,
+        max_iter,
+        ability_method,
+        ability_tuning,
+        screen,
+        level,
+        compromised,
+        model_nulls,
     )
     notes = []
     if bank is None:

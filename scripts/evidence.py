@@ -158,7 +158,12 @@ def flag_rows(files: dict[str, fastrt.Data], folder: Path) -> Iterator[tuple[str
                 "credential: the 46 suspected",
                 flag_rates(fastrt.screen(data, bank, compromised=compromised), suspected),
             )
-            plain = fastrt.screen(data, bank.replace(nulls={}), compromised=compromised)
+            imported = fastrt.screen(data, bank.replace(nulls={}), compromised=compromised)
+            yield (
+                "credential: unsuspected, nulls from the sitting",
+                flag_rates(imported, ~suspected),
+            )
+            plain = fastrt.screen(data, bank, compromised=compromised, model_nulls=True)
             yield "credential: unsuspected, by the model's null", flag_rates(plain, ~suspected)
 
 

@@ -69,10 +69,12 @@ def test_with_a_bank_and_awkward_persons(folder, columns):
     write_report(frame, "report.html", exam.bank)
     text = (folder / "report.html").read_text()
     assert ("Length drifted (1)" in text) == ("rt_3" in frame)
-    assert "no fitted null" in text
+    assert "fitted to this sitting" in text
     assert fastrt.__version__ in text
     write_report(frame[:2], "report.html", exam.bank)
-    assert "Drift could not be checked" in (folder / "report.html").read_text()
+    text = (folder / "report.html").read_text()
+    assert all(part in text for part in ("not tested", "--model-nulls", "0 flagged"))
+    assert "rushed the end</li>" not in text
 
 
 def test_plots_draw_the_numbers_on_the_given_axes():

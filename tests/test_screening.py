@@ -40,7 +40,7 @@ def test_matches_aberrance(credential, reference):
 def test_statistics_match_their_definitions():
     exam = simulate.exam(60, 24, 1, warm_up=0.3, speeded=0.3, shift=2.2, missing=0.2)
     bank, marked = exam.bank, np.arange(24) % 3 == 0
-    found = screen(exam.data, bank, compromised=np.array(bank.names)[marked])
+    found = screen(exam.data, bank, compromised=np.array(bank.names)[marked], model_nulls=True)
     naive = pd.DataFrame(
         [oracle.time_statistics(row, bank.alpha, bank.beta, marked) for row in exam.times]
     )
@@ -54,7 +54,7 @@ def test_statistics_match_their_definitions():
     assert_allclose(found.rapid_share, (exam.times < means / 10).sum(axis=1) / counts)
     expected = [oracle.lz_star(row, bank.slope, bank.intercept) for row in exam.responses]
     assert_allclose(found.response_fit, expected, atol=1e-6)
-    assert "no fitted null" in str(found)
+    assert "model's null" in str(found)
 
 
 def test_the_warm_up_and_speeded_rule():
@@ -63,8 +63,14 @@ def test_the_warm_up_and_speeded_rule():
     found, speed = screen(exam.times, bank), fastrt.estimate_speed(exam.times, bank)
     excess, lift = np.log(exam.times) - bank.beta, speed.tau - speed.tau_ml
     opening, closing = np.median(excess[:, :7], axis=1), np.median(excess[:, -7:], axis=1)
-    assert (found.warm_up != (opening > np.quantile(opening, 0.8)) & (lift > 0.1)).sum() <= 1
-    assert (found.speeded != (closing < np.quantile(closing, 0.2)) & (lift < -0.1)).sum() <= 1
+    faster = found.change_flag & (found.change_size > 0)
+    early, late = (
+        np.isin(length, range(2, 13)) for length in (found.change_point, 32 - found.change_point)
+    )
+    warm_up = (opening > np.quantile(opening, 0.8)) & (lift > 0.1) | faster & early
+    speeded = (closing < np.quantile(closing, 0.2)) & (lift < -0.1) | faster & late
+    assert (found.warm_up != warm_up).sum() <= 1
+    assert (found.speeded != speeded).sum() <= 1
     assert found.warm_up[exam.behaviour == "warm_up"].mean() > 0.8
 
 
@@ -74,7 +80,10 @@ def test_flags_hold_their_level_on_clean_data(missing, fitted):
     truth = simulate.item_bank(40, 3)
     bank = calibrate(simulate.exam(4000, truth, 4, missing=missing).data) if fitted else truth
     found = screen(
-        simulate.exam(40000, truth, 5, missing=missing).data, bank, compromised=range(1, 13)
+        simulate.exam(40000, truth, 5, missing=missing).data,
+        bank,
+        compromised=range(1, 13),
+        model_nulls=not fitted,
     )
     assert_allclose(rates(found), 0.01, atol=0.005)
 
@@ -92,7 +101,7 @@ def test_flags_hold_their_level_when_persons_differ_in_variance_and_length():
     for length in (15, 40, 120):
         assert 0.005 < found.time_fit_flag[lengths[10000:] == length].mean() < 0.017
         assert 0.005 < found.change_flag[lengths[10000:] == length].mean() < 0.017
-    assert screen(times, truth).time_fit_flag.mean() > 0.08
+    assert screen(times, truth, model_nulls=True).time_fit_flag.mean() > 0.08
 
 
 def test_flags_hold_their_level_on_real_candidates(credential):
@@ -128,7 +137,7 @@ def test_flags_depend_on_the_own_row_alone_and_follow_positions():
 def test_persons_with_too_little_are_not_flagged():
     exam = simulate.exam(3, 8, 11)
     exam.times[0], exam.times[1, 1:], exam.responses[0], exam.responses[1, 1:] = (np.nan,) * 4
-    found = screen(exam.data, exam.bank, compromised=["1"])
+    found = screen(exam.data, exam.bank, compromised=["1"], model_nulls=True)
     assert not rates(found, slice(2)).any()
     assert np.isnan([getattr(found, f"{test}_p")[:2] for test in TESTS]).all()
     with pytest.raises(InputError, match="lacks the compromised items 'x'"):

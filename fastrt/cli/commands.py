@@ -102,7 +102,11 @@ def report(**given: Any) -> None:
         own = bank is None
         if bank is None:
             bank = job.calibrate(blocks, nulls=True)
-        used = {name: value for name, value in given.items() if value not in (None, ())}
+        used = {
+            name: value
+            for name, value in given.items()
+            if value not in (None, ()) and value is not False
+        }
         summary = write_page(
             blocks, bank, own, settings, used, job.output, job.progress("Reporting")
         )

@@ -162,4 +162,6 @@ class Job(ExitStack):
 
         names = ("method", "tuning", "ability_method", "level", "compromised")
         chosen = {name: self.given[name] for name in names if self.given[name] is not None}
-        return Settings(screen=screen or "level" in chosen or "compromised" in chosen, **chosen)
+        model_nulls = self.given["model_nulls"]
+        screen = screen or model_nulls or "level" in chosen or "compromised" in chosen
+        return Settings(screen=screen, model_nulls=model_nulls, **chosen)

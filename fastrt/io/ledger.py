@@ -11,6 +11,7 @@ from fastrt.data import Data, describe_missing
 from fastrt.errors import InputError, counted
 from fastrt.io.labels import keyed
 from fastrt.spool import Spool
+from fastrt.tally import Count
 
 
 class Receipt(NamedTuple):
@@ -20,24 +21,36 @@ class Receipt(NamedTuple):
     items: list[str]
     missing: Counter[str]
     source: str
+    size: Count
+    weighted: bool
 
 
 def receipt(block: Data) -> Receipt:
     """Only IDs that were read from a source have to differ."""
     keys = keyed(block.ids)[0] if block.ids is not None and block.source else None
-    return Receipt(len(block), block.ids, keys, block.items, block.missing, block.source)
+    size, weighted = Count.of(block), block.weights is not None
+    return Receipt(
+        len(block), block.ids, keys, block.items, block.missing, block.source, size, weighted
+    )
 
 
 class Ledger:
     def __init__(self, on_rows: Callable[[int], None] | None = None) -> None:
-        self.persons, self.missing = 0, Counter[str]()
+        self.rows, self.size, self.weighted = 0, Count(), False
+        self.missing = Counter[str]()
         self.items: dict[str, None] = {}
         self._keys: list[Ints] = []
         self._ids: list[Callable[[], tuple[Any, str]]] = []
         self._spool, self._on_rows = Spool(32 << 20), on_rows
 
+    @property
+    def persons(self) -> int:
+        return self.size.persons
+
     def add(self, found: Receipt) -> None:
-        self.persons += found.rows
+        self.rows += found.rows
+        self.size += found.size
+        self.weighted |= found.weighted
         self.missing.update(found.missing)
         self.items.update(dict.fromkeys(found.items))
         if found.keys is not None:
@@ -65,5 +78,9 @@ class Ledger:
                 sources[name] = source
 
     def summary(self) -> list[str]:
-        size = f"Read {counted(self.persons, 'person')} and {counted(len(self.items), 'item')}."
-        return [size, *describe_missing(self.missing)]
+        size = f"Read {counted(self.persons, 'person')} and {counted(len(self.items), 'item')}"
+        if self.rows != self.persons:
+            size += f", in {counted(self.rows, 'row')}"
+        if self.weighted:
+            size += f"; the weights add up to {self.size.weight:,.10g}"
+        return [f"{size}.", *describe_missing(self.missing)]

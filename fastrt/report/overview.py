@@ -1,26 +1,26 @@
 """Everything that a report shows, gathered from blocks in bounded memory."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastrt.arrays import Floats
+from fastrt.arrays import Bools, Floats, Ints
 from fastrt.bank import ItemBank
 from fastrt.blocks import Blocks
 from fastrt.data import Data, Kind
 from fastrt.errors import InputError
 from fastrt.inputs import scorable
 from fastrt.irt.fit import fit_2pl
-from fastrt.item_checks import item_drift, item_fit
+from fastrt.item_checks.tables import item_tables
 from fastrt.results import Table
 from fastrt.scoring import Run, Settings, score_block
-from fastrt.screening.persons import TESTS
+from fastrt.screening.persons import GROUPS, TESTS
+from fastrt.tally import Count
 
 SAMPLE = 20_000
 UNUSUAL = 8
-GROUPS = ("warm_up", "speeded")
 # Bias corrections are of interest up to this many persons, and quick up to this many items.
 _SMALL_SAMPLE, _SHORT_TEST = 1000, 100
 
@@ -29,7 +29,7 @@ _SMALL_SAMPLE, _SHORT_TEST = 1000, 100
 class Overview:
     run: Run
     kinds: list[Kind]
-    flagged: int  # persons with any flag
+    flagged: Count  # persons with any flag
     group_sizes: dict[str, int]
     reliability: dict[str, float]
     sample: Data  # evenly spaced persons
@@ -48,33 +48,82 @@ def _surprise(table: Any) -> Floats:
     return np.nansum([-np.log(np.maximum(p, 1e-300)) for p in columns], axis=0)
 
 
-def _select(block: Data, bank: ItemBank, settings: Settings, steps: dict[str, int]) -> Any:
+class Selection(NamedTuple):
+    """A block's part in the overview."""
+
+    samples: dict[str, Data]
+    unusual: Data
+    unusual_scores: Any
+    unusual_rows: Ints
+    rows: int
+    flagged: Count
+    moments: dict[str, Floats]  # weighted sums of 1, the score, its square and its squared error
+
+
+def _every(block: Data, members: Bools, step: int) -> Data:
+    """Every `step`-th of these persons, where a row may stand for several."""
+    picks = np.diff(np.ceil((block.mass(0) * members).cumsum() / step), prepend=0)
+    rows = np.flatnonzero(picks)
+    sample = block.take(rows)
+    return sample if block.counts is None else replace(sample, counts=picks[rows])
+
+
+def _most_unusual(surprise: Floats) -> Ints:
+    top = np.argsort(-surprise, kind="stable")[:UNUSUAL]
+    return top[surprise[top] > 0]
+
+
+def _select(block: Data, bank: ItemBank, settings: Settings, steps: dict[str, int]) -> Selection:
     table = score_block(block, bank, settings).table
-    members = {"sample": np.ones(len(block), bool)}
-    if GROUPS[0] in table.column_names:
+    names, members = table.column_names, {"sample": np.ones(len(block), bool)}
+    if "warm_up" in names:
         members |= {group: table[group].to_numpy() for group in GROUPS}
-        members["others"] = ~(members[GROUPS[0]] | members[GROUPS[1]])
-    chosen = {
-        name: block.take(np.flatnonzero(own)[:: steps[name]]) for name, own in members.items()
-    }
-    top = np.argsort(-_surprise(table), kind="stable")[:UNUSUAL]
-    return chosen, block.take(top), table.take(top), top, len(block)
+        members["others"] = ~(members["warm_up"] | members["speeded"])
+    flags = [table[f"{test}_flag"].to_numpy() for test in TESTS if f"{test}_flag" in names]
+    moments = {}
+    for name in {"tau", "theta"}.intersection(names):
+        value, error = table[name].to_numpy(), table[f"{name}_se"].to_numpy()
+        terms = np.array([np.isfinite(value), value, value**2, error**2])
+        moments[name] = np.nansum(terms * block.mass(), axis=1)
+    top = _most_unusual(_surprise(table) * (block.mass(0) > 0))
+    return Selection(
+        samples={name: _every(block, own, steps[name]) for name, own in members.items()},
+        unusual=block.take(top),
+        unusual_scores=table.take(top),
+        unusual_rows=top,
+        rows=len(block),
+        flagged=Count.of(block, np.any(flags, axis=0)),
+        moments=moments,
+    )
 
 
-def _unusual(selected: list[Any]) -> tuple[Data, list[dict[str, Any]]]:
+def _unusual(selected: list[Selection]) -> tuple[Data, list[dict[str, Any]]]:
     import pyarrow as pa
 
-    _, blocks, tables, rows, sizes = zip(*selected, strict=True)
+    firsts = np.cumsum([1, *(part.rows for part in selected)])
     numbers = np.concatenate(
-        [own + first for own, first in zip(rows, np.cumsum([1, *sizes]), strict=False)]
+        [part.unusual_rows + first for part, first in zip(selected, firsts, strict=False)]
     )
-    table = pa.concat_tables(tables)
-    top = np.argsort(-_surprise(table), kind="stable")[:UNUSUAL]
-    data = Data.stack(blocks).take(top)
+    table = pa.concat_tables([part.unusual_scores for part in selected])
+    top = _most_unusual(_surprise(table))
+    data = Data.stack([part.unusual for part in selected]).take(top)
     names = [f"Row {number}" for number in numbers[top]] if data.ids is None else data.persons
     return data, [
         {"name": n, **row} for n, row in zip(names, table.take(top).to_pylist(), strict=True)
     ]
+
+
+def _reliability(selected: list[Selection], settings: Settings) -> dict[str, float]:
+    reliability = {}
+    for name in selected[0].moments:
+        weight, total, squares, errors = np.sum([part.moments[name] for part in selected], axis=0)
+        # Rounding leaves a trace of spread in scores that are all the same.
+        if weight and (spread := squares - total**2 / weight) > 1e-12 * squares:
+            shrunk = name == "theta" and settings.ability_method in ("eap", "map")
+            reliability[name] = max(
+                spread / (spread + errors) if shrunk else 1 - errors / spread, 0
+            )
+    return reliability
 
 
 def _corrections(blocks: Blocks[Data], notes: list[str]) -> dict[str, ItemBank]:
@@ -99,51 +148,35 @@ def overview(
     on_rows: Callable[[int], None] | None,
 ) -> Overview:
     """`own_bank` says that the bank was calibrated on these blocks, so that nothing can drift."""
-    run, flagged, sizes = Run(bank, settings, on_rows), 0, dict.fromkeys(GROUPS, 0)
-    moments = {"tau": np.zeros(4), "theta": np.zeros(4)}
-    for table in run.tables(blocks):
-        names = table.column_names[1:]
-        flagged += int(np.any([table[n].to_numpy() for n in names if n.endswith("_flag")], 0).sum())
-        for group in sizes.keys() & names:
-            sizes[group] += int(table[group].to_numpy().sum())
-        for name in moments.keys() & names:
-            value, error = table[name].to_numpy(), table[f"{name}_se"].to_numpy()
-            moments[name] += np.nansum([np.isfinite(value), value, value**2, error**2], axis=1)
-    reliability = {}
-    for name, (count, total, squares, errors) in moments.items():
-        if count > 1 and (spread := squares - total**2 / count) > 0:
-            shrunk = name == "theta" and settings.ability_method in ("eap", "map")
-            reliability[name] = max(
-                spread / (spread + errors) if shrunk else 1 - errors / spread, 0
-            )
-
+    run = Run(bank, settings, on_rows)
+    for _ in run.tables(blocks, kept=True):
+        pass
     persons, kinds = run.ledger.persons, next(iter(blocks.map(scorable, bank)))
+    sizes = {group: count.persons for group, count in run.totals.groups.items()}
     steps = {
         name: size // SAMPLE + 1
         for name, size in {**sizes, "sample": persons, "others": persons}.items()
     }
-    selected = list(blocks.map(_select, bank, settings, steps))
-    groups = {name: Data.stack([part[0][name] for part in selected]) for name in selected[0][0]}
-    drift, corrections, notes = None, {}, []
-    if not own_bank:
-        try:
-            drift = item_drift(blocks, bank)
-        except InputError as error:
-            notes.append(f"Drift could not be checked. {error}")
+    selected = list(blocks.map(_select, run.bank, settings, steps))
+    groups = {
+        name: Data.stack([part.samples[name] for part in selected]) for name in selected[0].samples
+    }
+    corrections, notes = {}, list[str]()
     if "responses" in kinds and persons <= _SMALL_SAMPLE and len(run.ledger.items) <= _SHORT_TEST:
         corrections = _corrections(blocks, notes)
-    sample, fit = groups.pop("sample"), item_fit(blocks, bank)
+    items, (unusual, scores) = item_tables(blocks, bank, refit=not own_bank), _unusual(selected)
     return Overview(
-        run,
-        kinds,
-        flagged,
-        sizes,
-        reliability,
-        sample,
-        groups,
-        *_unusual(selected),
-        fit,
-        drift,
-        corrections,
-        notes,
+        run=run,
+        kinds=kinds,
+        flagged=sum((part.flagged for part in selected), Count()),
+        group_sizes=sizes,
+        reliability=_reliability(selected, settings),
+        sample=groups.pop("sample"),
+        groups=groups,
+        unusual=unusual,
+        unusual_scores=scores,
+        fit=items.fit,
+        drift=None if own_bank else items.drift,
+        corrections=corrections,
+        notes=notes,
     )

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
@@ -16,11 +16,13 @@ from fastrt.calibration import calibrate
 from fastrt.data import Data
 from fastrt.inputs import check_bank
 from fastrt.io.reader import as_paths
+from fastrt.item_checks.changes import bank_error
 from fastrt.report import figures
 from fastrt.report.overview import SAMPLE, Overview, overview
 from fastrt.scoring import Settings
 from fastrt.sources import kept_blocks
 from fastrt.statuses import NOT_CONVERGED, WORDS
+from fastrt.tally import Count
 
 _TESTS = {
     "time_fit": "Erratic times",
@@ -62,7 +64,23 @@ _HEADINGS = {
     },
 }
 _ABOUT_RESPONSES = ("response_misfit", "difficulty_drift", "slope_drift")
-_WEAK_SLOPE = 0.2
+# A weak slope is estimated under the first, and clearly under the second.
+_WEAK_SLOPE, _FAIR_SLOPE = 0.2, 0.5
+_CLEAR = 2.33  # standard errors
+_CHECK_KEY = "negative slope: check the key"
+
+
+class _Measure(NamedTuple):
+    name: str
+    scored: Count
+    reliability: float | None
+    left_out: dict[str, Count]  # by status
+
+
+def _measure(name: str, statuses: dict[str, Count], reliability: float | None) -> _Measure:
+    estimated, failed = WORDS[: NOT_CONVERGED + 1], WORDS[NOT_CONVERGED + 1 :]
+    scored = sum((statuses.get(word, Count()) for word in estimated), Count())
+    return _Measure(name, scored, reliability, {w: statuses[w] for w in failed if w in statuses})
 
 
 def _number(value: Any) -> str:
@@ -80,10 +98,12 @@ def _concerns(found: Overview, columns: dict[str, Any]) -> dict[str, list[list[s
     if "times" in reasons:
         reasons["times"]["times set aside"] = np.isnan(bank.alpha)
     if "responses" in reasons:
+        highest = bank.slope + _CLEAR * bank_error(bank, "slope")
+        weak = (bank.slope < _WEAK_SLOPE) & (highest >= 0) & (highest < _FAIR_SLOPE)
         reasons["responses"] = {
-            "negative slope: check the key": bank.slope < 0,
+            _CHECK_KEY: highest < 0,
             "answers set aside": np.isnan(bank.slope),
-            "barely tells abilities apart": (bank.slope >= 0) & (bank.slope < _WEAK_SLOPE),
+            "barely tells abilities apart": weak,
         }
     for column in (column for column in _CONCERNS if column in columns):
         reasons["responses" if column in _ABOUT_RESPONSES else "times"][_CONCERNS[column]] = (
@@ -113,7 +133,7 @@ def _by_reason(found: Overview, concerns: dict[str, list[list[str]]]) -> dict[st
         for name, reasons in zip(found.run.bank.names, own, strict=True):
             for reason in reasons:
                 items.setdefault(reason, []).append(name)
-    return dict(sorted(items.items(), key=lambda entry: not entry[0].startswith("negative")))
+    return dict(sorted(items.items(), key=lambda entry: entry[0] != _CHECK_KEY))
 
 
 def _shown(option: Any) -> str:
@@ -154,11 +174,15 @@ def write_page(
     doubtful = [
         name for name, why in zip(bank.names, concerns.get("responses", []), strict=False) if why
     ]
-    statuses = {
-        key: dict(zip(WORDS, run.counts[key].tolist(), strict=True))
-        for key in ("Speed", "Ability")
-        if key in run.counts
-    }
+    measures = [
+        _measure(name, statuses, found.reliability.get(score))
+        for name, score, statuses in (
+            ("Speed", "tau", run.totals.speeds),
+            ("Ability", "theta", run.totals.abilities),
+        )
+        if statuses
+    ]
+    notes = bank.notes + found.fit.notes + (found.drift.notes if found.drift else []) + found.notes
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("fastrt.report", "."),
         autoescape=True,
@@ -173,8 +197,8 @@ def write_page(
         bank=bank,
         own_bank=own_bank,
         tests=_TESTS,
-        statuses=statuses,
-        estimated=WORDS[: NOT_CONVERGED + 1],
+        measures=measures,
+        notes=list(dict.fromkeys(notes)),
         concerns=_by_reason(found, concerns),
         tables=tables,
         sampled=run.ledger.persons > SAMPLE,
@@ -198,6 +222,7 @@ def write_report(
     method: str = "bisquare",
     level: float = 0.01,
     compromised: Any = None,
+    model_nulls: bool = False,
     **options: Any,
 ) -> None:
     """Write the report of `fastrt report`. The arguments are those of `score`."""
@@ -208,9 +233,12 @@ def write_report(
         "method": method,
         "level": level,
         "compromised": compromised,
+        "model_nulls": model_nulls,
         **options,
     }
     own_bank, bank = bank is None, calibrate(blocks) if bank is None else bank
     check_bank(bank)
-    settings = Settings(method, screen=True, level=level, compromised=compromised)
+    settings = Settings(
+        method, screen=True, level=level, compromised=compromised, model_nulls=model_nulls
+    )
     write_page(blocks, bank, own_bank, settings, {name: v for name, v in used.items() if v}, path)

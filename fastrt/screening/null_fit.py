@@ -8,16 +8,16 @@ count in those ranks.
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fastrt.arrays import Floats, Ints
 from fastrt.bank import ItemBank, Null
 from fastrt.blocks import Blocks
-from fastrt.data import Data
+from fastrt.data import Data, Kind
+from fastrt.inputs import scorable
 from fastrt.irt.person_fit import response_fit
 from fastrt.screening.nulls import FAMILIES, UPPER_LEVEL
 from fastrt.screening.statistics import block_statistics
@@ -32,58 +32,86 @@ _UPPER_LEVELS, _FAR_TAIL = (UPPER_LEVEL, 0.1), 1e-4
 END_RANKS = {"opening": 0.8, "closing": 0.2}
 _END_UNIT = 0.2
 
-Histograms = dict[tuple[str, int], Floats]
+NULLS: dict[Kind, tuple[str, ...]] = {
+    "times": ("time_fit", "change", "contrast", "trend", *END_RANKS),
+    "responses": ("response_fit",),
+}
 
 
-def _histograms(name: str, standard: Floats, items: Ints, mass: Floats) -> Histograms:
-    """Each class's bins, followed by its sum of items. Classes are a factor of √2 apart."""
+@dataclass(frozen=True)
+class Histogram:
+    """Sums of the persons' weights: by bin, times their numbers of items, and squared."""
+
+    bins: Floats
+    items: float = 0.0
+    squares: float = 0.0
+
+    def __add__(self, other: "Histogram") -> "Histogram":
+        return Histogram(
+            self.bins + other.bins, self.items + other.items, self.squares + other.squares
+        )
+
+    @property
+    def persons(self) -> float:
+        """The sample size that the weights are worth."""
+        return round(float(self.bins.sum() ** 2 / (self.squares or 1)), 6)
+
+
+_EMPTY = Histogram(np.zeros(len(_EDGES) - 1))
+Histograms = dict[tuple[str, int], Histogram]
+
+
+def _histograms(name: str, standard: Floats, items: Ints, block: Data) -> Histograms:
+    """By class of test length. Classes are a factor of √2 apart."""
     known = np.isfinite(standard)
-    standard, items, mass = standard[known], items[known], mass[known]
+    standard, items = standard[known], items[known]
+    mass, squares = block.mass()[known], block.mass(2)[known]
     bins = np.clip((standard - _EDGES[0]) / (_EDGES[1] - _EDGES[0]), 0, len(_EDGES) - 2).astype(int)
     classes = np.zeros(len(items), int) if name in END_RANKS else (2 * np.log2(items)).astype(int)
-    found: dict[Any, Any] = {}
+    found = {}
     for number in np.flatnonzero(np.bincount(classes)):
         own = classes == number
-        counts = np.bincount(bins[own], mass[own], len(_EDGES))
-        counts[-1] = (items[own] * mass[own]).sum()
-        found[name, int(number)] = counts
+        counts = np.bincount(bins[own], mass[own], len(_EDGES) - 1).astype(float)
+        found[name, int(number)] = Histogram(
+            counts, (items[own] * mass[own]).sum(), squares[own].sum()
+        )
     return found
 
 
 def _block_histograms(block: Data, bank: ItemBank, halves: Floats) -> Histograms:
     statistics: dict[str, tuple[Floats, Ints]] = {}
-    if block.times is not None:
+    kinds = scorable(block, bank)
+    if "times" in kinds:
         items = block_speed(block, bank, "ml").n_items
         statistics = {n: (s, items) for n, s in block_statistics(block, bank, halves > 0).items()}
-    if block.responses is not None:
-        statistics["response_fit"] = response_fit(block, bank)[1:]
+    if "responses" in kinds:
+        fit = response_fit(block, bank)
+        statistics["response_fit"] = fit.misfit, fit.n_items
     found: Histograms = {}
     for name, (statistic, items) in statistics.items():
         if name in END_RANKS:
-            found |= _histograms(name, statistic / _END_UNIT, items, block.mass(0))
+            found |= _histograms(name, statistic / _END_UNIT, items, block)
         elif family := FAMILIES.get(name):
             centre, spread = family.centre_and_spread(items)[:, items]
-            found |= _histograms(
-                name, (family.scaled(statistic) - centre) / spread, items, block.mass(0)
-            )
+            found |= _histograms(name, (family.scaled(statistic) - centre) / spread, items, block)
     return found
 
 
-def _merged(classes: list[Floats]) -> Iterator[Floats]:
+def _merged(classes: list[Histogram]) -> Iterator[Histogram]:
     """Neighbouring classes, joined until they are large enough."""
-    held, left = np.zeros(len(_EDGES)), sum(counts[:-1].sum() for counts in classes)
-    for counts in classes:
-        held, left = held + counts, left - counts[:-1].sum()
-        if held[:-1].sum() >= _FULL_CLASS <= left or (
-            not left and held[:-1].sum() >= FEWEST_PERSONS
-        ):
+    held = _EMPTY
+    for place, histogram in enumerate(classes, 1):
+        held += histogram
+        if held.persons >= _FULL_CLASS <= sum(classes[place:], _EMPTY).persons:
             yield held
-            held = np.zeros(len(_EDGES))
+            held = _EMPTY
+    if held.persons >= FEWEST_PERSONS:
+        yield held
 
 
-def _fit_class(name: str, counts: Floats, may_be_model: bool) -> Null:
-    persons = float(counts[:-1].sum())
-    ranks, items = np.append(0, np.cumsum(counts[:-1])) / persons, float(counts[-1] / persons)
+def _fit_class(name: str, histogram: Histogram, may_be_model: bool) -> Null:
+    persons, weight = histogram.persons, histogram.bins.sum()
+    ranks, items = np.append(0, histogram.bins.cumsum()) / weight, float(histogram.items / weight)
     if name in END_RANKS:
         return Null(
             items, persons, float(np.interp(END_RANKS[name], ranks, _EDGES)) * _END_UNIT, 0.0
@@ -120,10 +148,13 @@ def _for_new_persons(name: str, null: Null, parameters: float) -> Null:
     return replace(null, shift=null.shift + parameters * gaps.get(name, 0.0))
 
 
-def fit_nulls(blocks: Blocks[Data], bank: ItemBank) -> dict[str, list[Null]]:
+def fit_nulls(
+    blocks: Blocks[Data], bank: ItemBank, calibrated: bool = True
+) -> dict[str, list[Null]]:
+    """`calibrated` says that the bank's parameters were estimated from these blocks."""
     # An arbitrary half of the items stands in for any set that may be named as compromised.
     halves = np.argsort(np.argsort([zlib.crc32(name.encode()) for name in bank.names])) % 2
-    totals: Histograms = defaultdict(lambda: np.zeros(len(_EDGES)))
+    totals: Histograms = defaultdict(lambda: _EMPTY)
     for found in blocks.map(_block_histograms, bank, halves):
         for key, counts in found.items():
             totals[key] += counts
@@ -135,6 +166,25 @@ def fit_nulls(blocks: Blocks[Data], bank: ItemBank) -> dict[str, list[Null]]:
         # Where persons' variances differ, no statistic of times can follow the model.
         uneven = name != "response_fit" and any(c.spread > 0.1 for c in nulls.get("time_fit", []))
         if fitted := [_fit_class(name, counts, not uneven) for counts in _merged(classes[name])]:
-            parameters = 2 * len(bank) / sum(null.persons for null in fitted)
+            parameters = 2 * len(bank) / sum(null.persons for null in fitted) if calibrated else 0
             nulls[name] = [_for_new_persons(name, null, parameters) for null in fitted]
     return nulls
+
+
+def lacking_nulls(bank: ItemBank, kinds: Sequence[Kind]) -> list[str]:
+    return [name for kind in kinds for name in NULLS[kind] if not bank.nulls.get(name)]
+
+
+def with_sitting_nulls(blocks: Blocks[Data], bank: ItemBank) -> tuple[ItemBank, list[str]]:
+    """The bank, with the nulls that it lacks fitted to these persons, and a note that says so."""
+    lacking = lacking_nulls(bank, next(iter(blocks.map(scorable, bank)), []))
+    fitted = fit_nulls(blocks, bank, calibrated=False) if lacking else {}
+    added = {name: fitted[name] for name in lacking if name in fitted}
+    if not added:
+        return bank, []
+    kinds = " and ".join(kind for kind, names in NULLS.items() if added.keys() & names)
+    note = (
+        f"The bank lacks null distributions for {kinds}, so they were fitted to this sitting: "
+        "a flag means unusual among these persons."
+    )
+    return bank.replace(nulls=bank.nulls | added), [note]

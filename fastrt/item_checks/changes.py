@@ -1,0 +1,65 @@
+"""Changes in items' parameters, apart from what all items share.
+
+A sitting is compared with a working copy of the bank, in rounds. Items that have clearly moved take
+their own values in that copy, so that they do not distort the persons' estimates and, through
+those, the sound items.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from fastrt.arrays import Bools, Floats
+from fastrt.bank import ItemBank
+from fastrt.tally import weighted_quantile
+
+SIGNIFICANT = 3.3
+LEVEL = 2 * ndtr(-SIGNIFICANT)
+ROUNDS, SETTLED = 8, 0.01
+
+
+class Change(NamedTuple):
+    """By item. Large samples make anything significant, so a flag also needs the `least` size."""
+
+    size: Floats
+    variance: Floats  # from the sitting and the bank
+    least: Floats | float
+
+    @property
+    def z(self) -> Floats:
+        return self.size / np.sqrt(self.variance)
+
+    @property
+    def significant(self) -> Bools:
+        return np.abs(self.z) > SIGNIFICANT
+
+    @property
+    def flag(self) -> Bools:
+        return self.significant & (np.abs(self.size) > self.least)
+
+    @property
+    def suspect(self) -> Bools:
+        """A first estimate falls short of the change, so half the size earns another round."""
+        return self.significant & (np.abs(self.size) > 0.5 * self.least)
+
+    def linked(self, unit: Floats | float = 1.0) -> tuple["Change", float]:
+        """Less the median change, and that median. An item takes `unit` times the shared change."""
+        sizes, precision = self.size / unit, unit**2 / self.variance
+        known = np.isfinite(sizes) & np.isfinite(precision) & (precision > 0)
+        if not known.any():
+            return self, 0.0
+        sizes, precision = sizes[known], precision[known]
+        # Weights of 1/SE suit a median. The cap keeps a few items from outvoting the rest.
+        weights = np.sqrt(precision)
+        weights = np.minimum(weights, weighted_quantile(weights, weights, 0.5))
+        shared = float(weighted_quantile(sizes, weights, 0.5))
+        doubt = np.pi / 2 * (weights @ weights) / (weights @ np.sqrt(precision)) ** 2
+        linked = Change(self.size - shared * unit, self.variance + doubt * unit**2, self.least)
+        return linked, shared
+
+
+def bank_error(bank: ItemBank, parameter: str) -> Floats:
+    """A parameter without a standard error is exact."""
+    errors = getattr(bank, f"{parameter}_se")
+    return np.zeros(len(bank)) if errors is None else np.nan_to_num(errors)

@@ -1,0 +1,79 @@
+"""How often item checks flag sound and moved items, for docs/screening.md.
+
+Run from the project's folder: python -m scripts.item_study
+"""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+
+import fastrt
+from fastrt import Data, ItemBank, simulate
+from fastrt.blocks import Blocks
+from fastrt.item_checks.tables import item_tables
+from scripts.pages import markdown_table, rewrite
+
+BANKS = {"true": 0, "from 800": 800, "from 200": 200}
+LENGTHS = (10, 40, 200)
+SIZES = (1, 5, 30, 500, 100_000)
+# The mean and SD of ability, and of speed, in the bank's SDs.
+COHORTS = ((0, 1), (1.5, 0.7), (-1.5, 1.3))
+
+
+def sitting(truth: ItemBank, persons: int, cohort: tuple[float, float], seed: object) -> Data:
+    rng = np.random.default_rng(seed)
+    tau, theta = rng.normal(*cohort, (2, persons))
+    times = simulate.times(tau * truth.speed_sd, truth, rng)
+    return Data.from_arrays(times, simulate.responses(theta, truth, rng))
+
+
+def banks(sample: int, items: int, pool: int) -> Iterator[tuple[ItemBank, ItemBank]]:
+    """True and given banks, with `pool` items in all."""
+    for seed in range(max(pool // items, 1)):
+        truth = simulate.item_bank(items, [seed, items])
+        others = sitting(truth, sample or 1, (0, 1), [seed, 1])
+        yield truth, fastrt.calibrate(others, nulls=False) if sample else truth
+
+
+def flagged(data: Data, bank: ItemBank) -> np.ndarray:
+    tables = item_tables(Blocks([data]), bank)
+    columns = tables.fit.columns() | tables.drift.columns()
+    return np.any([c for name, c in columns.items() if name.endswith(("misfit", "drift"))], axis=0)
+
+
+def sound_rate(sample: int, persons: int, pool: int) -> float:
+    flags = [
+        flagged(sitting(truth, persons, cohort, [number, place, 2]), bank)
+        for items in LENGTHS
+        for number, (truth, bank) in enumerate(banks(sample, items, pool))
+        for place, cohort in enumerate(COHORTS)
+    ]
+    return np.concatenate(flags).mean()
+
+
+def moved_rates(sample: int, cohorts: tuple[tuple[float, float], ...], pool: int) -> list[float]:
+    """The shares of moved and of sound items flagged, when a fifth move by a logit, all one way."""
+    flags, moves = [], []
+    for items in LENGTHS:
+        for number, (truth, bank) in enumerate(banks(sample, items, pool)):
+            for cohort, sign in product(cohorts, (1, -1)):
+                moves.append(np.arange(items) % 5 == 0)
+                now = truth.replace(intercept=truth.intercept + sign * moves[-1])
+                flags.append(flagged(sitting(now, 500, cohort, [number, 3]), bank))
+    found, moved = np.concatenate(flags), np.concatenate(moves)
+    return [found[moved].mean(), found[~moved].mean()]
+
+
+def rows(pool: int = 200) -> Iterator[list[str]]:
+    for persons in SIZES:
+        own = pool if persons < 10_000 else pool // 5
+        rates = (sound_rate(sample, persons, own) for sample in BANKS.values())
+        yield [f"Sound items, sitting of {persons:,}", *(f"{rate:.1%}" for rate in rates)]
+    for name, cohorts in (("a like cohort", COHORTS[:1]), ("1.5 SD away", COHORTS[1:])):
+        rates = (moved_rates(sample, cohorts, pool) for sample in BANKS.values())
+        yield [f"Moved (and sound) items, {name}", *(f"{m:.0%} ({s:.1%})" for m, s in rates)]
+
+
+if __name__ == "__main__":
+    rewrite("screening.md", "items", markdown_table(["Bank", *BANKS], rows()))
