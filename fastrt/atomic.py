@@ -34,6 +34,11 @@ def _open_nameless(folder: Path) -> IO[bytes] | None:
         return None
 
 
+def _keep_mode(earlier: Path, draft: PathLike) -> None:
+    if earlier.exists():
+        shutil.copymode(earlier, draft)
+
+
 @contextmanager
 def copied_to(stream: IO[bytes]) -> Iterator[IO[bytes]]:
     """Hold the output back until it is complete."""
@@ -55,15 +60,19 @@ def replacing(output: PathLike) -> Iterator[IO[bytes]]:
     draft = path.with_name(f".fastrt-{token_hex(6)}.part")
     nameless = _open_nameless(path.parent)
     try:
-        with nameless or draft.open("x+b") as file:
-            handle = f"/proc/self/fd/{file.fileno()}"
-            if path.exists():
-                shutil.copymode(path, handle if nameless else draft)
+        with nameless or tempfile.TemporaryFile(dir=path.parent) as file:
             yield file
             file.flush()
             if nameless:
+                handle = f"/proc/self/fd/{file.fileno()}"
+                _keep_mode(path, handle)
                 # A folder descriptor makes Python call linkat, which follows the /proc link.
                 os.link(handle, draft, src_dir_fd=file.fileno())
+            else:
+                with draft.open("xb") as named:
+                    _keep_mode(path, draft)
+                    file.seek(0)
+                    shutil.copyfileobj(file, named)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -2,10 +2,11 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -44,11 +45,44 @@ class Null:
     spread: float
 
 
+_FIXED = "An ItemBank cannot be changed. Make another with bank.replace({}=...)."
+
+
+def _refuse_change(*_: Any, **__: Any) -> NoReturn:
+    raise TypeError(_FIXED.format("keyword"))
+
+
+class _FixedList(list[Any]):
+    """Unlike a tuple, it equals a list and selects a frame's columns."""
+
+    append = extend = insert = remove = pop = clear = sort = reverse = _refuse_change
+    __setitem__ = __delitem__ = __imul__ = _refuse_change
+
+    def __iadd__(self, other: Any) -> Any:  # type: ignore[misc]
+        return [*self, *other]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+
+class _FixedDict(dict[str, Any]):
+    update = setdefault = pop = popitem = clear = _refuse_change
+    __setitem__ = __delitem__ = __ior__ = _refuse_change
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+def _loosely(name: str) -> str:
+    """A name without its case, or the decimal point that a program gave a whole number."""
+    return re.sub(r"^(\d+)\.0+$", r"\1", name.casefold())
+
+
 class ItemBank(Result):
     """Item parameters. An item whose pair is NaN is known, but not used in that model.
 
     Times follow log t ~ N(beta − τ, 1/alpha²), in seconds. Responses follow
-    logit P = intercept + slope·θ, with no factor 1.7.
+    logit P = intercept + slope·θ, with no factor 1.7. A bank never changes; see `replace`.
     """
 
     alpha: Any
@@ -81,10 +115,14 @@ class ItemBank(Result):
             setattr(self, field, _vector(field, given.get(field, standard_errors.get(field))))
         sizes = {len(column) for column in self._fields().values()}
         # The measures that this bank can score.
-        self.kinds = [kind for kind in KINDS if any(given[f] is not None for f in PAIRS[kind])]
+        self.kinds: list[Kind] = _FixedList(
+            kind for kind in KINDS if any(given[f] is not None for f in PAIRS[kind])
+        )
         if not self.kinds:
             raise InputError("An item bank needs alpha and beta, slope and intercept, or both.")
-        self.names = [str(name) for name in (range(1, max(sizes) + 1) if names is None else names)]
+        self.names: list[str] = _FixedList(
+            map(str, range(1, max(sizes) + 1) if names is None else names)
+        )
         if sizes != {len(self.names)} or not self.names:
             raise InputError("An item bank needs one name and one of each parameter for each item.")
         check_names(self.names)
@@ -93,10 +131,20 @@ class ItemBank(Result):
         self.speed_sd = None if speed_sd is None else float(speed_sd)
         check_choice("time_method", time_method, TIME_METHODS)
         self.time_method = time_method
-        self.nulls = {name: list(classes) for name, classes in (nulls or {}).items()}
-        self.notes = [str(note) for note in notes]
+        self.nulls: dict[str, list[Null]] = _FixedDict(
+            {name: _FixedList(classes) for name, classes in (nulls or {}).items()}
+        )
+        self.notes: list[str] = _FixedList(map(str, notes))
         self._numbers = {name: number for number, name in enumerate(self.names)}
         self._pairs = {kind: self._checked_pair(kind) for kind in self.kinds}
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if "_pairs" in vars(self):  # which the constructor sets last
+            raise AttributeError(_FIXED.format(name))
+        super().__setattr__(name, value)
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(_FIXED.format(name))
 
     def _fields(self) -> dict[str, Floats]:
         return {
@@ -134,14 +182,14 @@ class ItemBank(Result):
         return len(self.names)
 
     def numbers(self, names: Sequence[str]) -> Ints:
-        """Where these items stand in the bank, or -1. Case counts only where it has to."""
+        """Where these items stand in the bank, or -1. Spelling counts only where it has to."""
         numbers = [self._numbers.get(name, -1) for name in names]
         if -1 in numbers:
             exact, folded = set(numbers), dict[str, int]()
-            for number, name in enumerate(map(str.casefold, self.names)):
+            for number, name in enumerate(map(_loosely, self.names)):
                 folded[name] = -1 if name in folded or number in exact else number
             numbers = [
-                folded.pop(name.casefold(), -1) if number < 0 else number
+                folded.pop(_loosely(name), -1) if number < 0 else number
                 for name, number in zip(names, numbers, strict=True)
             ]
         return np.array(numbers, np.int64)
@@ -195,7 +243,7 @@ class ItemBank(Result):
 
     def columns(self) -> dict[str, Any]:
         difficulty = {} if self.slope is None else {"difficulty": self.difficulty}
-        return {"item": self.names, **self._fields(), **difficulty}
+        return {"item": list(self.names), **self._fields(), **difficulty}
 
     def summary(self) -> list[str]:
         return [f"ItemBank: {counted(len(self), 'item')}; {' and '.join(self.kinds)}.", *self.notes]
@@ -240,11 +288,22 @@ class ItemBank(Result):
         write_table(self.columns(), path, style, scaling)
 
     @staticmethod
-    def from_table(source: Any, scaling: float = 1.0) -> "ItemBank":
-        """Read a file or frame in any style of `to_table`. Its logit is `scaling`·a(θ − b)."""
+    def from_table(
+        source: Any,
+        scaling: float = 1.0,
+        *,
+        layout: str | None = None,
+        ability_sd: float | None = None,
+        ignore_columns: str | Sequence[str] = (),
+    ) -> "ItemBank":
+        """Read a file or frame of fastrt's, mirt's, TAM's or catR's, in full or not at all.
+
+        Its logit is `scaling`·a(θ − b). `layout` ("fastrt", "tam" or "catr") settles what the
+        columns mean, `ability_sd` is the SD of θ, and `ignore_columns` are left unread.
+        """
         from fastrt.io.parameters import read_table
 
-        return ItemBank(**read_table(source, scaling))
+        return ItemBank(**read_table(source, scaling, layout, ability_sd, ignore_columns))
 
     @staticmethod
     def load(path: PathLike) -> "ItemBank":
@@ -270,6 +329,7 @@ def _vector(field: str, given: Any) -> Floats | None:
         raise InputError(f"{field} must hold numbers, one for each item.") from None
     if vector.ndim != 1:
         raise InputError(f"{field} must have one entry for each item, not shape {vector.shape}.")
+    vector.setflags(write=False)  # so that no view of it can be made writable
     return frozen(vector)
 
 

@@ -13,6 +13,7 @@ from fastrt.data import Data
 from fastrt.errors import InputError, check_choice, check_whole
 
 _BLOCK_CELLS = 1 << 20
+_SPEED_SD = 0.3
 
 
 @dataclass(eq=False)
@@ -31,7 +32,7 @@ class Exam:
         return Data.from_arrays(self.times, self.responses, items=self.bank.names)
 
 
-def item_bank(items: int, seed: Any = 0, speed_sd: float = 0.3) -> ItemBank:
+def item_bank(items: int, seed: Any = 0, speed_sd: float = _SPEED_SD) -> ItemBank:
     """α ~ U(1.75, 3.25), β ~ N(3.8, 0.25), slope ~ U(1, 2) and intercept ~ U(−1.5, 1.5)."""
     check_whole(items=(items, 1))
     if items > MAX_ITEMS:
@@ -92,7 +93,8 @@ def exam(
         )
     rng = np.random.default_rng(seed)
     bank = items if isinstance(items, ItemBank) else item_bank(items, rng)
-    tau, theta = rng.normal(0, bank.speed_sd or 0.3, persons), abilities(persons, trait, rng)
+    speed_sd = _SPEED_SD if bank.speed_sd is None else bank.speed_sd
+    tau, theta = rng.normal(0, speed_sd, persons), abilities(persons, trait, rng)
     kinds = rng.choice(4, persons, p=shares)
     length, shifts = round(span * len(bank)), np.zeros((4, len(bank)))
     shifts[0, :length], shifts[1, len(bank) - length :] = shift, -shift

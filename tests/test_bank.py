@@ -124,3 +124,30 @@ def test_every_result_is_a_table():
         assert len(repr(result).splitlines()) < 20
         assert "<table>" in result._repr_html_()
         assert "<b>" not in result._repr_html_()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda bank: setattr(bank, "slope", bank.slope * 2),
+        lambda bank: setattr(bank, "speed_sd", 1),
+        lambda bank: delattr(bank, "alpha"),
+        lambda bank: bank.names.reverse(),
+        lambda bank: bank.names.__setitem__(0, "x"),
+        lambda bank: bank.notes.append("x"),
+        lambda bank: bank.nulls.clear(),
+        lambda bank: bank.nulls["change"].pop(),
+    ],
+)
+def test_a_bank_cannot_be_changed(change):
+    bank = ItemBank.load(STORED)
+    with pytest.raises((AttributeError, TypeError), match="replace"):
+        change(bank)
+    with pytest.raises(ValueError, match="read-only"):
+        bank.slope[1] = 5
+    assert bank == ItemBank.load(STORED)
+    assert pickle.loads(pickle.dumps((bank.names, bank.nulls))) == (bank.names, bank.nulls)
+
+
+def test_simulated_speeds_may_all_be_equal():
+    assert not simulate.exam(20, simulate.item_bank(3, speed_sd=0)).tau.any()

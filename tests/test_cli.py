@@ -8,12 +8,13 @@ from pathlib import Path
 
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 from helpers import assert_same, read_scores, wide
 
 import fastrt
 from fastrt import InputError, simulate
-from fastrt.io import writers
+from fastrt.io import excel, writers
 
 
 @pytest.fixture
@@ -182,3 +183,46 @@ def test_parameter_tables_as_banks(run, exam):
     run("convert", "bank.json", "--style", "irt", "--scaling", 1.7, "-o", "items.csv")
     run("score", "exam.csv", "--bank", "items.csv", "--scaling", 1.7, "-o", "out.csv")
     assert_same(read_scores("out.csv"), fastrt.score("exam.csv", exam.bank))
+
+
+def test_a_workbook_holds_what_it_was_given(folder):
+    columns = {
+        "=id": [" a<&>b ", "x\x01\r\ny", "_x0041_", "é"],
+        "n": [1, None, 3, 4],
+        "tau": [0.1 + 0.2, -1e-300, None, 2.0],
+        "flag": [True, False, None, True],
+    }
+    writers.write_tables([pa.table(columns)[:1], pa.table(columns)[1:]], "out.xlsx")
+    rows = excel.sheets(Path("out.xlsx"), None)["Sheet1"].to_python()
+    assert {name: list(cells) for name, *cells in zip(*rows, strict=True)} == {
+        name: ["" if cell is None else cell for cell in cells] for name, cells in columns.items()
+    }
+    assert openpyxl.load_workbook("out.xlsx", read_only=True).active.max_row == 5
+
+
+@pytest.mark.parametrize("elsewhere_than_linux", ["", "atomic._open_nameless = lambda _: None"])
+def test_a_killed_workbook_leaves_nothing_anywhere(folder, elsewhere_than_linux):
+    code = f"""
+import os, pyarrow as pa
+from fastrt import atomic
+from fastrt.io import workbook, writers
+{elsewhere_than_linux}
+table = pa.table({{"tau": range(50000)}})
+writers.write_tables([table], "whole.xlsx")
+workbook._cell = lambda place, value: os.kill(os.getpid(), 9) if value == 40000 else "<c/>"
+writers.write_tables([table], "out.xlsx")
+"""
+    env = {**os.environ, "TMPDIR": str(folder)}
+    assert subprocess.run([sys.executable, "-c", code], env=env, check=False).returncode == -9
+    assert [path.name for path in folder.iterdir()] == ["whole.xlsx"]
+    assert openpyxl.load_workbook("whole.xlsx", read_only=True).active.max_row == 50001
+
+
+def test_the_users_matplotlib_settings_do_not_reach_the_figures(folder):
+    code = (
+        "from fastrt.report import figures as f; print(f._picture('', f.plot.weight_functions).svg)"
+    )
+    plain = subprocess.check_output([sys.executable, "-c", code])
+    Path("matplotlibrc").write_text("text.usetex: True\naxes.facecolor: black\nsavefig.bbox: tight")
+    env = {**os.environ, "MPLBACKEND": "not_installed"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=env) == plain

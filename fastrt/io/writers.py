@@ -3,7 +3,6 @@
 import gzip
 import re
 import sys
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -13,6 +12,7 @@ import pyarrow as pa
 
 from fastrt.atomic import PathLike, copied_to, replacing
 from fastrt.errors import InputError, listing, require
+from fastrt.io.workbook import write_workbook
 from fastrt.threads import pool_map
 
 EXCEL_ROWS, EXCEL_COLUMNS = 1_048_575, 16_384  # rows below the header
@@ -99,7 +99,8 @@ def _write_parquet(tables: Iterable[Any], file: IO[bytes]) -> None:
 
 
 def _write_excel(tables: Iterable[Any], file: IO[bytes]) -> None:
-    xlsxwriter, held, rows = require("xlsxwriter", "excel"), [], 0
+    require("xlsxwriter", "excel")
+    held, rows = [], 0
     for table in tables:  # Counting first makes the refusal quick.
         held.append(table)
         rows += len(table)
@@ -108,23 +109,7 @@ def _write_excel(tables: Iterable[Any], file: IO[bytes]) -> None:
                 f"A sheet holds at most {EXCEL_ROWS:,} rows and {EXCEL_COLUMNS:,} columns. "
                 "Write CSV or Parquet."
             )
-    with tempfile.TemporaryDirectory() as folder:
-        book = xlsxwriter.Workbook(
-            file, {"constant_memory": True, "tmpdir": folder, "nan_inf_to_errors": True}
-        )
-        sheet = book.add_worksheet()
-        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
-        sheet.freeze_panes(1, 1)
-        sheet.write_row(0, 0, held[0].column_names)
-        records = (
-            record for table in held for record in zip(*table.to_pydict().values(), strict=True)
-        )
-        for row, record in enumerate(records, 1):
-            sheet.write_row(row, 0, record)
-        try:
-            book.close()
-        except xlsxwriter.exceptions.FileCreateError as error:
-            raise error.args[0] from None
+    write_workbook(held, file)
 
 
 _WRITERS: dict[str, Callable[[Iterable[Any], IO[bytes]], None]] = {

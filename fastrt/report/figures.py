@@ -1,18 +1,38 @@
 """The report's figures, as inline SVG."""
 
 import io
+import os
+import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-import matplotlib
 from markupsafe import Markup
-from matplotlib.figure import Figure
 
-from fastrt import plot
 from fastrt.report.overview import Overview
 from fastrt.timing.speed import block_speed
+
+
+@contextmanager
+def _whatever_the_backend() -> Iterator[None]:
+    """matplotlib cannot be imported where MPLBACKEND names one that is not installed."""
+    backend = None if "matplotlib" in sys.modules else os.environ.pop("MPLBACKEND", None)
+    try:
+        yield
+    finally:
+        if backend:
+            os.environ["MPLBACKEND"] = backend
+            with suppress(KeyError, ValueError):
+                sys.modules["matplotlib"].rcParams["backend"] = backend
+
+
+with _whatever_the_backend():
+    from matplotlib import style
+    from matplotlib.figure import Figure
+
+    from fastrt import plot
 
 _SETTINGS: Any = {"svg.fonttype": "none", "font.size": 9.5, "svg.hashsalt": "fastrt"}
 
@@ -25,7 +45,7 @@ class Picture(NamedTuple):
 
 def _picture(caption: str, *panels: Callable[..., Any], wide: bool = False) -> Picture:
     """A second panel is a strip under the first."""
-    with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
+    with style.context(["default", _SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # The browser's fonts draw the text.
         figure = Figure((10 if wide else 5, 3.2), layout="constrained")
         ratios = [4, 1][: len(panels)]

@@ -1,0 +1,123 @@
+"""Parameter tables are read in full or refused."""
+
+from io import StringIO
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import fastrt
+from fastrt import InputError, ItemBank
+
+
+def table(text, **options):
+    Path("t.csv").write_text(text.replace(" / ", "\n") + "\n")
+    return ItemBank.from_table("t.csv", **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (",a1,d,g,u / p,2,1,0,1 / q,0.5,-1,0,1", {}),
+        (",a,b,g,u / p,2,-0.5,0,1 / q,0.5,2,0,1", {}),
+        (",a,b,c,d,Group / p,2,-0.5,0,1,Audio / q,0.5,2,0,1,Text", {}),
+        ("ITEM,A,B,C,D / p,2,-0.5,0,1 / q,0.5,2,0,1", {}),
+        ("item,a,b,d / p,2,-0.5,1 / q,0.5,2,-1", {}),
+        (",item,alpha,beta / 1,p,2,-0.5 / 2,q,0.5,2", {}),
+        ("item,alpha,beta / p,2,-0.5 / q,0.5,2", {"layout": "tam"}),
+        (",item,N,M,xsi.item,AXsi_.Cat1,B.Cat1.Dim1 / p,p,9,.8,-1,-1,2 / q,q,9,.2,1,1,0.5", {}),
+        (f"item,a,b,D / p,{2 / 1.7},-0.5,1.7 / q,{0.5 / 1.7},2,1.7", {}),
+        (f"item,a,b,D / p,{2 / 1.7},-0.5,1.7 / q,{0.5 / 1.7},2,", {"scaling": 1.7}),
+        ("item,slope,intercept,difficulty / p,2,1,-0.504 / q,0.5,,2", {}),
+        (
+            "item,a,b,Content area,n,p-value,SE(a),b.se / p,2,-0.5,1,9,.5,1,1 / q,.5,2,2,9,.4,1,1",
+            {},
+        ),
+        ("Question,a,b,model,writer,a2 / p,2,-0.5,2PL,Ann,0 / q,0.5,2,2pl,Bo,", {}),
+        ("item,a,b,shelf / p,2,-0.5,3 / q,0.5,2,4", {"ignore_columns": ["shelf"]}),
+        (",items.a1,items.d,means,F1 / p,1,0,1,4 / q,0.25,-1.25,1,4", {}),
+    ],
+)
+def test_every_layout_gives_the_same_items(folder, text, options):
+    bank = table(text, **options)
+    assert (bank.names, bank.kinds) == (["p", "q"], ["responses"])
+    assert_allclose([bank.slope, bank.intercept], [[2, 0.5], [1, -1]])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("item,a,b,guessing / p,2,1,0 / q,1,1,0.2", "'q'.*'guessing'.*3PL"),
+        ("item,a,b,c,d / p,2,1,0,0.95", "'d'.*4PL"),
+        *(
+            (f"item,a,d,{step} / p,2,1, / q,1,1,0", "several scores")
+            for step in ("d_1", "d2", "b1", "step", "Step 2", "tau.Cat1", "AXsi_.Cat2")
+        ),
+        ("item,alpha,beta,tau.Cat1 / p,2,3,1", "several scores"),
+        ("item,a1,a2,d / p,2,1,1", "further trait"),
+        ("item,a,D / p,2,0.3", "scaling constant"),
+        ("item,a,D / p,2,1.7", "no intercepts"),
+        ("item,a,b,weight / p,2,1,2", "--ignore-columns 'weight'"),
+        ("item,a,b,pseudo / p,2,1,20% / q,2,1,-", "'pseudo' holds numbers"),
+        ("item,a,b,link / p,2,1,probit", "probit"),
+        ("item,alpha,beta,time_unit / p,2,9,ms", "seconds"),
+        ("item,slope,intercept,difficulty / p,2,1,0.5", "disagree"),
+        ("item,a,slope,b / p,2,1,0.5", "'a' and 'slope' disagree"),
+        ("item,a,b,b / p,2,1,0.5", "'b' and 'b' disagree"),
+        ("item,alpha,beta / p,1.2,-0.5 / q,0.8,1", "--layout tam.*--layout fastrt"),
+        (",item,alpha,beta / 1,p,2,3 / 2,q,2,4", "--layout tam"),
+        (",xsi,se.xsi / p,1,0.1", r"\$item"),
+        (",a1,d,g,u / p,1,1,0,1 / q,1,0,0,1", "--ability-sd 1"),
+        ("item,a,b,ability_sd / p,1,1,1 / q,1,0,2", "same in every row"),
+        ("group,item,name,value / all,p,a1,1", "row for each item"),
+        ("item,a,b / p,2,1 / ,2,1", "no item name"),
+    ],
+)
+def test_what_could_change_the_model_is_refused(folder, text, message):
+    with pytest.raises(InputError, match=message):
+        table(text)
+
+
+def test_a_rasch_fit_keeps_its_variance(folder):
+    whole = table(",items.a1,items.d,items.g,items.u,means,F1 / p,1,1,0,1,0,4 / q,1,-2,0,1,0,4")
+    assert whole == table(",a1,d / p,1,1 / q,1,-2", ability_sd=2)
+    assert "2 × theta" in whole.notes[0]
+    grid = np.linspace(-16, 16, 2001)
+    posterior = np.exp(-(grid**2) / 8) / (1 + np.exp(-1 - grid)) / (1 + np.exp(2 - grid))
+    theta = fastrt.estimate_ability([[1, 1]], whole).theta
+    assert_allclose(2 * theta, np.average(grid, weights=posterior), atol=1e-4)
+
+
+@pytest.mark.parametrize("style", ["fastrt", "mirt", "irt"])
+def test_own_tables_are_never_ambiguous(folder, style):
+    for bank in (ItemBank(alpha=[1, 2], beta=[-1, 0]), ItemBank(slope=[1, 1], intercept=[0, 1])):
+        bank.to_table("t.csv", style)
+        assert ItemBank.from_table("t.csv") == bank
+    assert table("item,alpha,beta / p,2,3.5 / q,2,4.1").kinds == ["times"]
+
+
+def test_tables_of_fits_are_read():
+    data = fastrt.simulate.exam(300, 5, 0).data
+    for fit in (fastrt.fit_2pl(data), fastrt.fit_lognormal(data)):
+        back = ItemBank.from_table(fit.to_pandas())
+        assert back.to_arrow() == fit.bank.to_arrow()
+
+
+def test_items_are_found_by_name(folder):
+    assert list(table("item,a,b / 2.0,2,1 / 1.0,3,1 / 1.10,1,1").numbers(["1", "2", "1.1"])) == [
+        1,
+        0,
+        -1,
+    ]
+    frame = pd.read_csv(StringIO(",a,b\n2,2,1\n1,3,1"), index_col=0)
+    assert ItemBank.from_table(frame).names == ["2", "1"]
+
+
+def test_a_table_from_catr(shared):
+    cases = shared.parent / "cases"
+    scores = fastrt.score(
+        cases / "table_responses.csv", ItemBank.from_table(cases / "table_abcd.csv")
+    )
+    assert scores.theta[0] == pytest.approx(-0.178, abs=5e-4)
