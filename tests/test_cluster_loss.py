@@ -3,6 +3,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import dask
 import pytest
 from distributed import Client, LocalCluster
 
@@ -14,6 +15,7 @@ def own(monkeypatch):
     monkeypatch.setattr(cluster, "PATIENCE", 2.0)
     options = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
     with (
+        dask.config.set({"distributed.comm.timeouts.connect": "1s"}),
         LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **options) as local,
         Client(local.scheduler_address, set_as_default=False, timeout=1) as client,
     ):

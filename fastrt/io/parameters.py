@@ -186,6 +186,16 @@ def _merged(table: _Table, first: Floats, second: Floats, slack: Any, which: str
     return np.where(np.isnan(first), second, first)
 
 
+def _check_model(table: _Table, layout: Layout) -> None:
+    for column in table.columns:
+        role = role_of(column.key, layout)
+        if role in BEYOND_2PL and column.numbers is not None:
+            neutral, meaning = BEYOND_2PL[role]
+            if (wrong := ~np.isnan(column.numbers) & ~np.isclose(column.numbers, neutral)).any():
+                reason = f"column {column.heading!r} holds {meaning}, so this is no 2PL."
+                raise table.refuse(f"{reason} fastrt cannot score it.", wrong)
+
+
 def _by_role(table: _Table, layout: Layout) -> dict[str, Floats]:
     found: dict[str, Floats] = {}
     headings: dict[str, str] = {}
@@ -193,12 +203,7 @@ def _by_role(table: _Table, layout: Layout) -> dict[str, Floats]:
         role, values = role_of(column.key, layout), column.numbers
         if values is None:
             _check_unknown(table, column)
-        elif role in BEYOND_2PL:
-            neutral, meaning = BEYOND_2PL[role]
-            if (wrong := ~np.isnan(values) & ~np.isclose(values, neutral)).any():
-                reason = f"column {column.heading!r} holds {meaning}, so this is no 2PL."
-                raise table.refuse(f"{reason} fastrt cannot score it.", wrong)
-        elif role is not None:
+        elif role is not None and role not in BEYOND_2PL:
             if role == "minus_intercept":
                 role, values = "intercept", -values
             if role in found:
@@ -303,6 +308,7 @@ def read_table(
     ignored = ignore_columns.split(",") if isinstance(ignore_columns, str) else ignore_columns
     table = _load(source, {key_of(heading.strip()) for heading in ignored})
     chosen = _layout(table) if layout is None else LAYOUTS[layout]
+    _check_model(table, chosen)
     found = _by_role(table, chosen)
     bank: dict[str, Any] = {name: found[name] for name in BANK_FIELDS if name in found}
     if found.keys() & {"slope", "intercept", "difficulty"}:
