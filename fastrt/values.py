@@ -7,7 +7,7 @@ import numpy as np
 
 from fastrt.arrays import Array, Floats
 from fastrt.cells import Cells
-from fastrt.errors import InputError
+from fastrt.errors import InputError, counted
 
 # Words for where a cell is, from its row and item numbers.
 Place: TypeAlias = Callable[[int, int], str]
@@ -41,14 +41,22 @@ def as_times(matrix: Array) -> Array:
     return matrix if matrix.dtype in (np.float64, np.float32) else matrix.astype(float)
 
 
-def refuse_times(cells: Cells, place: Place, seconds: Array | None = None) -> NoReturn:
-    """`seconds` are the values after a change of unit."""
+def refuse_times(
+    cells: Cells, place: Place, seconds: Array | None = None, count: Callable[[], str] | None = None
+) -> NoReturn:
+    """`seconds` are the values after a change of unit. `count` counts a whole input's negatives."""
     seconds = cells.values if seconds is None else seconds
-    row, item, value = cells.place((seconds < 0) | (seconds == np.inf))
+    negative = seconds < 0
+    row, item, value = cells.place(negative if negative.any() else seconds == np.inf)
+    fault = f"{place(row, item)}: {value:g} is not a time."
+    code = f"If it is a missing code, pass --missing-times={value:g} (missing_times in read)."
+    if not negative.any():
+        raise InputError(f"{fault} {code}")
+    total = count() if count else counted(int(np.count_nonzero(negative)), "negative time")
     raise InputError(
-        f"{place(row, item)}: {value:g} is not a time. If it is a missing code, pass "
-        f"--missing-times={value:g} (missing_times in read). If the times are already logged, "
-        "pass --unit log."
+        f"{fault} The data hold {total}. To treat every one as missing, pass --negative-times "
+        f'missing (negative_times="missing" in read; NaN in an array). {code} If the times are '
+        "already logged, pass --unit log."
     )
 
 

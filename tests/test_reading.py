@@ -40,8 +40,9 @@ def from_text(text, name="data.csv", **options):
         CLEAN.replace(",", "\t").replace(".", ","),
         CLEAN.replace(",", " , "),
         CLEAN.replace(",", "|"),
+        CLEAN.encode().replace(b"note", b"r\xe9f").replace(b",x", b",\xe9\n  "),
         CLEAN.replace("12.5", '"12,5"'),
-        *(CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "cp1252")),
+        *(CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-32")),
         "Results, spring\n\n" + CLEAN,
         "Results,,,,,\n,,,,,\n" + CLEAN + ",,,,,\n",
         "sep=;\n" + CLEAN.replace(",", ";"),
@@ -101,8 +102,9 @@ def test_a_fault_in_a_late_piece_has_its_own_line(folder, monkeypatch):
     with pytest.raises(InputError, match="line 1002, column 'rt_2'"):
         from_text(text)
     late_accent = text.replace("last,3,oops", "Müller,3,4")
-    monkeypatch.setattr(delimited, "_SAMPLE_BYTES", 100)
-    assert from_text(late_accent.encode("cp1252")).persons[-2:] == ["p499", "Müller"]
+    with pytest.raises(InputError, match=r"line 1002, column 'id'.*--encoding cp1252"):
+        from_text(late_accent.encode("cp1252"))
+    assert read("data.csv", encoding="cp1252").persons[-2:] == ["p499", "Müller"]
 
 
 @pytest.mark.parametrize("ending", ["csv.gz", "parquet", "xlsx", "sav"])

@@ -14,7 +14,8 @@ def main() -> None:
     # Imports make many objects and no garbage; collecting among them costs a tenth of a second.
     gc.set_threshold(200_000)
     try:
-        command(prog_name="fastrt")
+        # Click would match patterns such as rt_* against file names.
+        command(prog_name="fastrt", windows_expand_args=False)
     except SystemExit as stop:
         # So does tearing them down, and after Ctrl-C threads may still be compiling.
         for stream in (sys.stdout, sys.stderr):

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import glob
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 import click
 
 from fastrt import choices
+from fastrt.errors import InputError
+from fastrt.io.options import NEGATIVE_TIMES, text_encoding
 
 Decorator = Callable[[Any], Any]
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -27,15 +30,30 @@ def choice(name: str, values: tuple[str, ...], text: str, *aliases: str) -> Deco
     return click.option(name, *aliases, type=kind, default=values[0], show_default=True, help=text)
 
 
-def _names(_context: Any, _option: Any, given: tuple[str, ...]) -> list[str] | None:
-    """Names separated by commas; @FILE stands for that file's lines."""
+def _files(context: Any, option: Any, given: tuple[str, ...]) -> tuple[Any, ...]:
+    """Wildcards are expanded here, since Windows' shells leave that to the program."""
     names = []
+    for name in given:
+        matches = [] if Path(name).exists() else sorted(glob.glob(name))  # noqa: PTH207
+        names += matches or [name]
+    existing = click.Path(exists=True, path_type=Path)
+    return tuple(existing.convert(name, option, context) for name in names)
+
+
+def _listed(path: Path, encoding: Any) -> list[str]:
+    from fastrt.io.text import read_lines
+
+    try:
+        return read_lines(path, text_encoding(encoding) if isinstance(encoding, str) else None)
+    except (OSError, UnicodeError, InputError) as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def _names(context: Any, _option: Any, given: tuple[str, ...]) -> list[str] | None:
+    """Names separated by commas; @FILE stands for that file's lines."""
+    names, encoding = [], context.params.get("encoding")
     for part in given:
-        try:
-            lines = Path(part[1:]).read_text("utf-8-sig").splitlines() if part[:1] == "@" else None
-        except (OSError, UnicodeError) as error:
-            raise click.BadParameter(str(error)) from None
-        names += part.split(",") if lines is None else lines
+        names += _listed(Path(part[1:]), encoding) if part[:1] == "@" else part.split(",")
     return [name.strip() for name in names if name.strip()] or None
 
 
@@ -52,13 +70,7 @@ def _several(name: str, metavar: str, text: str, callback: Any = None) -> Decora
 
 
 reading = _together(
-    click.argument(
-        "files",
-        metavar="FILE...",
-        nargs=-1,
-        required=True,
-        type=click.Path(exists=True, path_type=Path),
-    ),
+    click.argument("files", metavar="FILE...", nargs=-1, required=True, callback=_files),
     click.option("--person", metavar="COLUMN", help="The persons' IDs."),
     click.option("--item", metavar="COLUMN", help="The items' names. This means long form."),
     _several("--times", "PATTERN", "Time columns, with * for the item's name, as in 'RT_*'."),
@@ -66,14 +78,19 @@ reading = _together(
     click.option("--position", metavar="PATTERN", help="The order in which items were seen."),
     click.option("--weight", metavar="COLUMN", help="Sampling weights."),
     click.option("--counts", metavar="COLUMN", help="Row frequencies."),
-    _several("--items", "NAMES", "Keep these items: a,b,c or @FILE with one a line.", _names),
+    _several("--items", "NAMES", "Keep these items: a,b,c or 1-170 or 'Q*' or @FILE.", _names),
+    _several("--exclude", "NAMES", "Leave out these items, named as for --items.", _names),
     choice("--unit", choices.UNITS, "The times' unit; log means log seconds."),
+    click.option("--cumulative", is_flag=True, help="Times are clock readings since the start."),
+    choice("--negative-times", NEGATIVE_TIMES, "What negative times are."),
     _several("--missing-times", "CODE", "A code for a missing time. Repeatable."),
     _several("--missing-responses", "CODE", "A code for a missing response. Repeatable."),
     choice("--repeats", choices.REPEATS, "What repeated visits to an item do."),
     _several("--pair", "PAIR", "Pair time with response items: 'order', or TIME=RESPONSE.", _pairs),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if in doubt."),
-    click.option("--encoding", metavar="NAME", help="For other than Unicode or Windows-1252."),
+    click.option(
+        "--encoding", metavar="NAME", is_eager=True, help="For text that is not Unicode, as cp1252."
+    ),
     click.option("--sheet", metavar="NAME", help="A workbook's sheet."),
     _several("--as-is", "CHECK", "Take the data as they are, despite this check.", _names),
     click.option("--threads", type=click.IntRange(1), metavar="N", help="Use at most N cores."),

@@ -1,22 +1,28 @@
 """Which columns of a table hold what."""
 
+import logging
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from os.path import commonprefix
 from typing import Any
 
 from fastrt.choices import MAX_COLUMNS
 from fastrt.data import KINDS, Kind, check_names
 from fastrt.errors import InputError, listing
 from fastrt.io.options import ReadOptions
+from fastrt.io.selection import check_selection, selected
+from fastrt.io.text import check_decoded, encoding_advice, is_decoded
 
 # The Item Response Warehouse's names. `simulate` writes them as prefixes.
 STANDARD: dict[Kind, str] = {"times": "rt", "responses": "resp"}
 _WHO = "person|subject|student|candidate|examinee|participant|respondent|user|case|test.?taker"
 _PERSON = re.compile(rf"[eps]?id|cntstuid|idstud|({_WHO})([ _.-]?(id|no|nr|number))?", re.I)
 _IDENTIFIER = re.compile(r"(?i:|unnamed: \d+|index|__index_level_\d+__|.*[ _.-]id)|.*[a-z]I[Dd]")
-HEADER_ROWS = 50
+_SURVEY = re.compile(r"ResponseId|.*_Page Submit")  # Qualtrics' names
+
+log = logging.getLogger("fastrt")
 
 
 @dataclass
@@ -33,6 +39,12 @@ class Plan:
     measures: dict[Kind, dict[str, int]] = field(default_factory=dict)
     positions: dict[str, int] = field(default_factory=dict)
     delimiter: str = ""
+    index: list[int] = field(default_factory=list)  # a frame's index, which holds no items
+    survey: bool = False  # from Qualtrics, where different questions may share a name
+    offered: list[str] = field(default_factory=list)  # wide form's items, before any selection
+    readings: dict[str, int] = field(default_factory=dict)  # wide form's clock, on all items
+    tick_seconds: dict[int, float] = field(default_factory=dict)  # columns with a declared unit
+    count_negatives: Callable[[], str] | None = None  # over the whole input
 
     @property
     def labels(self) -> list[int]:
@@ -40,7 +52,7 @@ class Plan:
 
     @property
     def numbers(self) -> list[int]:
-        groups = [*self.measures.values(), self.positions]
+        groups = [*self.measures.values(), self.positions, self.readings]
         columns = [self.weight, self.counts, *(c for group in groups for c in group.values())]
         return sorted({column for column in columns if column is not None} - set(self.labels))
 
@@ -59,12 +71,6 @@ class Plan:
         return *(role is None for role in roles), list(self.measures)
 
 
-def natural_order(name: str) -> tuple[list[Any], str]:
-    """A sort key that puts Q2 before Q10."""
-    runs = re.split(r"([0-9]+)", name)
-    return [int(run) if odd % 2 else run.casefold() for odd, run in enumerate(runs)], name
-
-
 def _matches(header: Sequence[str], pattern: str) -> list[tuple[str, int]]:
     """The item name and number of each column that a name or pattern matches."""
     before, star, after = pattern.partition("*") if pattern not in header else (pattern, "", "")
@@ -80,6 +86,8 @@ def _hint(plan: Plan) -> str:
     patterns = Counter(re.sub(r"\d+", "*", name, count=1) for name in plan.header)
     common = [pattern for pattern, count in patterns.most_common(4) if count > 1 and "*" in pattern]
     advice = f" Patterns that match several: {listing(common)}." if common else ""
+    if undecoded := [name for name in plan.header if not is_decoded(name)]:
+        advice += f" {encoding_advice(undecoded[0])}"
     return f"Its columns are {listing(plan.header)}.{advice}"
 
 
@@ -102,7 +110,7 @@ def _claims(plan: Plan, patterns: dict[str, list[str]]) -> dict[int, tuple[str, 
         found = [
             (name, column)
             for name, column in _matches(plan.header, pattern)
-            if column not in taken and not ("*" in pattern and _is_id(plan.header[column], pattern))
+            if column not in taken and not ("*" in pattern and _is_id(plan, column, pattern))
         ]
         if not found:
             raise InputError(
@@ -120,8 +128,11 @@ def _claims(plan: Plan, patterns: dict[str, list[str]]) -> dict[int, tuple[str, 
     return claims
 
 
-def _is_id(name: str, pattern: str) -> bool:
+def _is_id(plan: Plan, column: int, pattern: str) -> bool:
     """Under a prefix, as in `RT_*`, only names of persons are taken for IDs."""
+    name = plan.header[column]
+    if column in plan.index:
+        return True
     return bool(_PERSON.fullmatch(name) or (pattern[0] == "*" and _IDENTIFIER.fullmatch(name)))
 
 
@@ -143,49 +154,109 @@ def _paired(plan: Plan) -> None:
     plan.measures["times"] = dict(zip(names, times.values(), strict=True))
 
 
+def _shared_start(texts: list[str]) -> int:
+    """The length of what all texts start with, short of any word or number that it would split."""
+    shared = commonprefix(texts)  # noqa: RUF071
+    for run in (r"[^\W\d_A-Z]", r"\d"):
+        if any(re.match(run, text[len(shared) :]) for text in texts):
+            return len(re.sub(f"{run}+$", "", shared))
+    return len(shared)
+
+
+def _told_apart(
+    plan: Plan, own: list[tuple[str, int]], patterns: list[str]
+) -> list[tuple[str, int]]:
+    """Names and columns, with other names for different items that the patterns name alike."""
+    before = own
+    ends = [pattern.partition("*") for pattern in patterns if "*" in pattern]
+    if len(ends) > 1 and len(dict(own)) < len({plan.header[column] for _, column in own}):
+        start = _shared_start([prefix for prefix, _, _ in ends])
+        end = _shared_start([suffix[::-1] for _, _, suffix in ends])
+        own = [
+            (name if name == plan.header[at] else plan.header[at][start : -end or None], at)
+            for name, at in own
+        ]
+    if plan.survey:
+        totals, seen, numbered = Counter(name for name, _ in own), Counter[str](), []
+        for name, column in own:
+            seen[name] += 1
+            numbered.append((f"{name}#{seen[name]}" if totals[name] > 1 else name, column))
+        own = numbered
+    if renamed := [new for (new, _), (old, _) in zip(own, before, strict=True) if new != old]:
+        log.info(f"Columns that would share an item's name are read as {listing(renamed, 4)}.")
+    return own
+
+
 def _plan_wide(plan: Plan, patterns: dict[str, list[str]]) -> None:
-    claims = sorted(_claims(plan, patterns).items())
+    claims, options = sorted(_claims(plan, patterns).items()), plan.options
     groups = {}
     for role in (role for role in patterns if patterns[role]):
         own = [(name, column) for column, (claimant, name) in claims if claimant == role]
         if not own:
             raise InputError(f"Other patterns take every column that --{role} matches.")
-        check_names([name for name, _ in own])
+        own = _told_apart(plan, own, patterns[role])
+        names = [name for name, _ in own]
+        used = set(names) if options.cumulative or options.pair else selected(names, options)
+        check_names([name for name in names if name in used])
         groups[role] = dict(own)
     plan.positions = groups.get("position", {})
     plan.measures = {kind: groups[kind] for kind in KINDS if kind in groups}
-    if plan.options.pair:
+    if options.pair:
         _paired(plan)
-    if kept := set(plan.options.items):
-        check_subset(plan, {name for group in plan.measures.values() for name in group})
-        groups_kept = {
-            k: {n: c for n, c in g.items() if n in kept} for k, g in plan.measures.items()
-        }
-        plan.measures = {kind: group for kind, group in groups_kept.items() if group}
-    unplaced = [name for name in plan.measures.get("times", {}) if name not in plan.positions]
-    if plan.positions and unplaced:
+    if options.cumulative:
+        plan.readings = plan.measures["times"]
+    if options.items or options.exclude:
+        _select(plan)
+    timed = plan.readings or plan.measures.get("times", {})
+    if plan.positions and (unplaced := [name for name in timed if name not in plan.positions]):
         raise InputError(f"--position matches no column for the items {listing(unplaced)}.")
+    for name in (name for group in plan.measures.values() for name in group):
+        check_decoded(name, f"{plan.source}, header")
 
 
-def check_subset(plan: Plan, present: Iterable[str]) -> None:
-    if absent := sorted(set(plan.options.items) - set(present), key=natural_order):
-        raise InputError(f"--items names {listing(absent)}, which {plan.source} does not have.")
+def _select(plan: Plan) -> None:
+    plan.offered = [name for group in plan.measures.values() for name in group]
+    if not (kept := selected(plan.offered, plan.options)):
+        check_selection(plan.offered, plan.options, plan.source)
+    for kind, group in list(plan.measures.items()):
+        plan.measures[kind] = {name: column for name, column in group.items() if name in kept}
+        if not plan.measures[kind]:
+            del plan.measures[kind]
 
 
-def plan_columns(names: Iterable[Any], options: ReadOptions, source: str) -> Plan:
-    plan = Plan([str(name).strip() for name in names], options, source)
+def _likely_person(plan: Plan) -> int | None:
     header = plan.header
+    named = [column for column, name in enumerate(header) if _PERSON.fullmatch(name)]
+    named.sort(key=lambda column: header[column].lower() != "id")
+    if header and _IDENTIFIER.fullmatch(header[0]):
+        named.append(0)
+    levels = [column for column in plan.index if header[column].lower() != "item"]
+    named += levels if len(levels) == 1 else []
+    named += [column for column, name in enumerate(header) if name == "ResponseId"]
+    return next((column for column in named if column != plan.item), None)
+
+
+def plan_columns(
+    names: Iterable[Any],
+    options: ReadOptions,
+    source: str,
+    index: Sequence[Any] = (),
+    survey: bool = False,
+) -> Plan:
+    """`index` names the columns that were a frame's index."""
+    plan = Plan([str(name).strip() for name in names], options, source)
+    header, levels = plan.header, {str(name).strip() for name in index}
     if len(header) > MAX_COLUMNS:
         raise InputError(f"{source} has {len(header):,} columns; the limit is {MAX_COLUMNS:,}.")
+    plan.index = [column for column, name in enumerate(header) if name in levels]
     if options.planner is not None:
         return options.planner(plan)
+    plan.survey = survey or any(map(_SURVEY.fullmatch, header))
     for role in ("person", "item", "weight", "counts"):
         setattr(plan, role, _column(plan, getattr(options, role), role))
     if plan.person is None:
-        named = [column for column, name in enumerate(header) if _PERSON.fullmatch(name)]
-        named.sort(key=lambda column: header[column].lower() != "id")
-        first = [0] if header and _IDENTIFIER.fullmatch(header[0]) else []
-        plan.person = next((column for column in named + first if column != plan.item), None)
+        plan.person = _likely_person(plan)
+    check_decoded(plan.id_column, f"{source}, header")
     patterns: dict[str, list[str]] = {kind: getattr(options, kind) for kind in KINDS}
     given = [pattern for kind in KINDS for pattern in patterns[kind]]
     single = all(len(own) < 2 for own in patterns.values()) and "*" not in "".join(given)
@@ -200,10 +271,12 @@ def plan_columns(names: Iterable[Any], options: ReadOptions, source: str) -> Pla
             f"Say which columns of {source} to use, with --times or --responses (times= or "
             f"responses= in read). {_hint(plan)}"
         )
+    if options.cumulative and not patterns["times"]:
+        raise InputError(f"--cumulative needs times; name them with --times. {_hint(plan)}")
     if plan.item is None:
         _plan_wide(plan, {**patterns, "position": options.position})
         return plan
-    if plan.person is None:
+    if plan.person is None or (options.person is None and header[plan.person].startswith("__")):
         raise InputError(f"Long form needs --person for {source}. {_hint(plan)}")
     for role, columns in {**patterns, "position": options.position}.items():
         if len(columns) > 1:
@@ -218,19 +291,3 @@ def plan_columns(names: Iterable[Any], options: ReadOptions, source: str) -> Pla
     if len(set(roles)) < len(roles):
         raise InputError("--person, --item, --times and --responses must name different columns.")
     return plan
-
-
-def find_header(
-    rows: Sequence[Sequence[str]], options: ReadOptions, source: str
-) -> tuple[Plan, int]:
-    """The plan for the first full row that has the wanted columns, and that row's index."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows[:HEADER_ROWS]]
-    if not any(filled):
-        raise InputError(f"{source} is empty.")
-    refusals = []
-    for index in (index for index, count in enumerate(filled) if 2 * count > max(filled)):
-        try:
-            return plan_columns(rows[index], options, source), index
-        except InputError as error:
-            refusals.append(error)
-    raise refusals[0]

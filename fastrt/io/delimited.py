@@ -4,39 +4,34 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from charset_normalizer import from_bytes
 from pyarrow import csv as arrow_csv
 
 from fastrt.choices import MAX_ROW_BYTES
 from fastrt.errors import InputError
-from fastrt.io.columns import HEADER_ROWS, find_header
-from fastrt.io.numbers import BLANKS
+from fastrt.io.columns import Plan
+from fastrt.io.header import HEADER_ROWS, find_header
+from fastrt.io.numbers import BLANKS, MAY_GROUP
 from fastrt.io.options import ReadOptions
 from fastrt.io.pieces import Piece
+from fastrt.io.text import check_decoded, decoded, is_decoded, open_text
+from fastrt.io.writers import _defused
 
 PIECE_BYTES = 4 << 20
 _PARSE_BYTES = 1 << 19  # Columns are converted one by one, so a block should fit the cache.
-_SAMPLE_BYTES = 1 << 16
+_TAIL_BYTES = 1 << 13
 # Commas come last, since they may be decimal marks.
 _DELIMITERS = "\t;|,"
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_GROUPED = re.compile(r"[1-9]\d{0,2}(\.\d{3})+(,\d*)?")
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
-
-
-def _encoding(sample: bytes, source: str) -> str:
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if match is None:
-        raise InputError(f"Cannot tell how {source} is encoded. If it is text, pass --encoding.")
-    return match.encoding.replace("_", "-")
 
 
 def _count(raw: bytes, byte: bytes) -> int:
@@ -47,42 +42,90 @@ def _is_blank(record: list[str]) -> bool:
     return not "".join(record).strip()
 
 
+def _restored(name: str) -> str:
+    """A name without the apostrophe that our writer puts before what looks like a formula."""
+    return name[1:] if name[:1] == "'" and _defused(name[1:]) == name else name
+
+
+def _restored_column(column: Any) -> Any:
+    import pyarrow.compute as pc
+
+    if not pc.starts_with(column, "'").true_count:
+        return column
+    return pa.array(map(_restored, column.to_pylist()), pa.string())
+
+
+def _dotted(cells: Iterable[str]) -> list[str]:
+    return [cell for cell in cells if re.search(r"\d\.\d", cell)]
+
+
+def _doubtful_point(cells: list[str], options: ReadOptions) -> str | None:
+    """A time whose point may group thousands, unless the others show that it does not."""
+    dotted = _dotted(cells)
+    if not dotted or not all(map(_GROUPED.fullmatch, dotted)):
+        return None
+    # No program writes both 850 and 193.700, unless it groups.
+    whole = any(re.fullmatch(r"[1-9]\d{0,2}", cell) for cell in cells)
+    padded = any(cell.endswith("0") for cell in dotted)
+    other_marks = any("," in cell or cell.count(".") > 1 for cell in cells)
+    return dotted[0] if options.unit == "ms" or other_marks or (whole and padded) else None
+
+
+def _time_columns(plan: Plan) -> list[int]:
+    return list((plan.readings or plan.measures.get("times", {})).values())
+
+
+def _uncoded(cells: Iterable[str], options: ReadOptions) -> list[str]:
+    return [cell for cell in map(str.strip, cells) if cell not in options.missing_times]
+
+
 @dataclass
 class TextPiece(Piece):
-    """`content` is whole lines of text, of which the first is line `first_row`."""
+    """`content` is whole lines of UTF-8, of which the first is line `first_row`."""
 
-    encoding: str = "utf-8"
     decimal: str = "."
+    points_may_group: bool = False
 
     def load(self) -> Any:
         plan, raw = self.plan, self.content
-        if self.encoding != "utf-8" and not raw.isascii():
-            raw = raw.decode(self.encoding, "replace").encode()
         try:
-            table = self._parse(raw, pa.float64(), None)
-        except pa.ArrowInvalid:
-            # Something needs a closer look: clock times, a ragged row, an accent in ANSI.
-            ragged: list[Any] = []
-
-            def skip(row: Any) -> str:
-                ragged.append(row.number)
-                return "skip"
-
-            try:
-                table = self._parse(raw, pa.string(), skip)
-            except pa.ArrowInvalid:
-                self._check_rows()
-                text = raw.decode(_encoding(raw, plan.source), "replace")
-                table = self._parse(text.encode(), pa.string(), skip)
-            if ragged:
-                self._check_rows()
+            table = self._parse(pa.float64())
+        except pa.ArrowInvalid:  # Something needs a closer look: clock times, a ragged row.
+            table = self._as_text()
         # A quote that never closes, in the last column, swallows the rows below without an error.
         if b'"' in raw and (table.num_rows < _count(raw, b"\n") or _count(raw, b'"') % 2):
             self._check_rows()
-        return pa.RecordBatch.from_arrays([c.combine_chunks() for c in table], table.column_names)
+        columns = [column.combine_chunks() for column in table]
+        if self.points_may_group and b"." in raw:
+            self._check_points(table)
+        # Persons' IDs stay as typed. Items' names, here or in a parameter table, must match a bank.
+        first_name = 1 if plan.options.planner is None else 0
+        for label in range(first_name, len(plan.labels)) if b"'" in raw else ():
+            columns[label] = _restored_column(columns[label])
+        return pa.RecordBatch.from_arrays(columns, table.column_names)
 
-    def _parse(self, raw: bytes, number: Any, on_ragged: Any) -> Any:
-        plan = self.plan
+    def _as_text(self) -> Any:
+        try:
+            return self._parse(pa.string())
+        except pa.ArrowInvalid:
+            self._check_rows()
+            return self._parse(pa.string(), lambda _blank_row: "skip")
+
+    def _check_points(self, table: Any) -> None:
+        names, options = list(map(str, _time_columns(self.plan))), self.plan.options
+        if table[names[0]].type != pa.string():
+            if not any((table[name].to_numpy() % 1 > 0).any() for name in names):
+                return
+            table = self._as_text()
+        cells = [cell for name in names for cell in table[name].unique().to_pylist()]
+        if doubtful := _doubtful_point(_uncoded(cells, options), options):
+            for name in names:
+                if doubtful in (own := [cell.strip() for cell in table[name].to_pylist()]):
+                    place = self.place(own.index(doubtful), int(name))
+                    raise InputError(f"{place}: {doubtful!r} {MAY_GROUP}")
+
+    def _parse(self, number: Any, on_ragged: Any = None) -> Any:
+        plan, raw = self.plan, self.content
         types = {
             str(column): pa.string() if column in plan.labels else number for column in plan.wanted
         }
@@ -91,7 +134,7 @@ class TextPiece(Piece):
             arrow_csv.ReadOptions(
                 use_threads=False,
                 block_size=max(_PARSE_BYTES, 4 * raw.find(b"\n"))
-                if on_ragged is None
+                if number != pa.string()
                 else len(raw) + 1,
                 column_names=list(map(str, range(len(plan.header)))),
             ),
@@ -110,7 +153,7 @@ class TextPiece(Piece):
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         """Each record and its line. A last record of "\\x00" shows that every quote closed."""
-        lines = io.StringIO(self.content.decode("latin-1") + "\n\0", newline="")
+        lines = io.StringIO(decoded(self.content) + "\n\0", newline="")
         reader, line = csv.reader(lines, delimiter=self.plan.delimiter), self.first_row
         for record in reader:
             if record == ["\0"]:
@@ -123,58 +166,87 @@ class TextPiece(Piece):
             line = self.first_row + reader.line_num
 
     def _check_rows(self) -> None:
-        width = len(self.plan.header)
+        header, wanted = self.plan.header, [] if self.content.isascii() else self.plan.wanted
+        width = len(header)
         for line, record in self._records():
             if len(record) != width and not _is_blank(record):
                 raise InputError(
                     f"{self.plan.source}, line {line}: {len(record)} fields, but the header has "
                     f"{width}. The file is cut off, or this row is ragged; repair or remove it."
                 )
+            if len(record) == width and not is_decoded("".join([record[c] for c in wanted])):
+                for column in wanted:
+                    place = f"{self.plan.source}, line {line}, column {header[column]!r}"
+                    check_decoded(record[column], place)
 
     def row_name(self, row: int) -> str:
         lines = (line for line, record in self._records() if len(record) == len(self.plan.header))
         return f"line {next(islice(lines, row, None))}"
 
 
-def _cut(raw: bytes, newline: bytes) -> int:
-    """The end of the last line that is outside quotes."""
-    last = raw.rfind(newline) + 1
-    if b'"' not in raw or _count(raw[:last], b'"') % 2 == 0:
-        return last
-    codes = np.frombuffer(raw, np.uint8)
-    ends, quotes = np.flatnonzero(codes == ord(newline)), np.flatnonzero(codes == ord('"'))
-    outside = ends[np.searchsorted(quotes, ends) % 2 == 0]
-    if len(outside):
-        return int(outside[-1]) + 1
-    # One odd quote: either it opens a long cell, or it is an ordinary character, as in 5".
-    return 0 if quotes[0] == 0 or chr(codes[quotes[0] - 1]) in _DELIMITERS else last
+def _cut(raw: bytes, newline: bytes, delimiter: str) -> int:
+    """The end of the last line that is outside quotes. Only a cell's first character opens one."""
+    if b'"' not in raw:
+        return raw.rfind(newline) + 1
+    edges = re.escape(delimiter).encode() + rb"\r\n"
+    quoted = re.compile(rb'"(?<![^%b]")[^"]*+(?:""[^"]*+)*+"?' % edges)
+    # An odd run of quotes within a cell closes it or is plain text, as in 15". Either way what
+    # follows is outside quotes, which saves a search from the top.
+    closing = re.compile(rb'[^%b"]"(?:"")*+(?!")' % edges)
+    outside = closing.search(raw, max(len(raw) - _TAIL_BYTES, 0))
+    for start in (outside.end(), 0) if outside else (0,):
+        last = raw.rfind(newline, start)
+        for cell in reversed(list(quoted.finditer(raw, start))):
+            if cell.start() < last < cell.end():
+                last = raw.rfind(newline, start, cell.start())
+        if last >= 0:
+            return last + 1
+    return 0
 
 
-def _runs(stream: Any, source: str) -> Iterator[tuple[bytes, bytes]]:
-    """Runs of whole lines, and the byte that ends them."""
-    rest = newline = b""
-    while fresh := stream.read(PIECE_BYTES):
-        newline = newline or (b"\n" if b"\n" in fresh else b"\r" if b"\r" in fresh[:-1] else b"")
-        raw = rest + fresh
-        cut = _cut(raw, newline) if newline else 0
-        if cut:
-            yield raw[:cut], newline
-        rest = raw[cut:]
-        if len(rest) > MAX_ROW_BYTES:
-            raise InputError(
-                f"{source} has a row of over {MAX_ROW_BYTES >> 20} MB, which is the limit, or a "
-                "quote that never closes."
-            )
-    if rest:
-        yield rest, newline or b"\n"
+def _row_too_long(source: Any) -> InputError:
+    return InputError(
+        f"{source} has a row of over {MAX_ROW_BYTES >> 20} MB, which is the limit, or a "
+        "quote that never closes."
+    )
 
 
-def head_rows(lines: list[str]) -> tuple[str, list[list[str]], list[int]]:
+def _runs(raw: bytes, stream: Any, newline: bytes, plan: Plan) -> Iterator[bytes]:
+    """Runs of whole lines, from `raw` and the rest of the stream."""
+    while True:
+        cut = _cut(raw, newline, plan.delimiter)
+        yield raw[:cut]
+        if len(raw) - cut > MAX_ROW_BYTES:
+            raise _row_too_long(plan.source)
+        if not (fresh := stream.read(PIECE_BYTES)):
+            yield raw[cut:]
+            return
+        raw = raw[cut:] + fresh
+
+
+def _head(stream: Any, path: Path) -> tuple[bytes, bytes]:
+    """Enough of the file to find its header in, and the byte that ends its lines."""
+    head, newline = b"", b"\n"
+    while len(head) <= MAX_ROW_BYTES and (fresh := stream.read(PIECE_BYTES)):
+        head += fresh
+        newline = b"\n" if b"\n" in head else b"\r"
+        if _count(head, newline) > HEADER_ROWS:
+            break
+    if len(head) > MAX_ROW_BYTES and newline not in head:
+        raise _row_too_long(path)
+    return head, newline
+
+
+def _lines(raw: bytes) -> Iterator[bytes]:
+    return (line[0] for line in re.finditer(rb"[^\r\n]*(\r*\n|\r|$)", raw))
+
+
+def _head_rows(head: bytes) -> tuple[str, list[list[str]], list[int]]:
     """The delimiter that splits most lines alike, their records, and the lines that each ends."""
     best: tuple[int, str, list[list[str]], list[int]] = (-1, ",", [], [])
     for delimiter in _DELIMITERS:
-        reader = csv.reader(lines, delimiter=delimiter)
-        rows = [(record, reader.line_num) for record in reader]
+        reader = csv.reader(map(decoded, _lines(head)), delimiter=delimiter)
+        rows = [(record, reader.line_num) for record in islice(reader, HEADER_ROWS)]
         widths = Counter(len(record) for record, _ in rows if len(record) > 1)
         agreeing = max(widths.values(), default=0)
         if agreeing > best[0] or (delimiter == "," and not best[0]):
@@ -182,36 +254,28 @@ def head_rows(lines: list[str]) -> tuple[str, list[list[str]], list[int]]:
     return best[1:]
 
 
-def open_text(path: Path, options: ReadOptions) -> tuple[Any, str]:
-    """A stream in which a line feed is one byte, and its encoding."""
-    with pa.input_stream(path) as stream:
-        sample = stream.read(_SAMPLE_BYTES)
-    if len(sample) == _SAMPLE_BYTES:  # An even cut at a line's end splits no character.
-        sample = sample[: (max(sample.rfind(b"\n"), sample.rfind(b",")) + 1) & ~1] or sample
-    encoding = options.encoding or _encoding(sample, str(path))
-    if encoding.startswith(("utf-16", "utf-32", "utf-8-")):
-        return pa.transcoding_input_stream(pa.input_stream(path), encoding, "utf-8"), "utf-8"
-    return pa.input_stream(path), encoding
+def _marks(plan: Plan, rows: list[list[str]]) -> tuple[str, bool]:
+    """The likely decimal mark, and whether the first rows leave open that points group digits."""
+    options, times = plan.options, _time_columns(plan)
+    if options.decimal or plan.delimiter == ",":
+        return options.decimal or ".", False
+    commas = any("," in row[c] for row in rows for c in plan.numbers if c < len(row))
+    cells = _uncoded((row[c] for row in rows for c in times if c < len(row)), options)
+    dotted = _dotted(cells)
+    fixed_places = options.unit != "ms" and bool(dotted) and not any(map(str.isdigit, cells))
+    settled = not all(map(_GROUPED.fullmatch, dotted)) or (fixed_places and not commas)
+    return "," if commas and plan.delimiter == ";" else ".", bool(times) and not settled
 
 
 def pieces(path: Path, options: ReadOptions) -> Iterator[Piece]:
-    stream, encoding = open_text(path, options)
-    with stream:
-        runs, head, newline = _runs(stream, str(path)), b"", b"\n"
-        for raw, newline in runs:
-            head += raw
-            if _count(head, newline) > HEADER_ROWS:
-                break
-        head = head.removeprefix(b"\xef\xbb\xbf")
-        lines = [m[0] for m in islice(re.finditer(rb"[^\r\n]*(\r*\n|\r|$)", head), HEADER_ROWS)]
-        delimiter, rows, ends = head_rows([line.decode(encoding, "replace") for line in lines])
-        plan, index = find_header(rows, options, str(path))
-        plan.delimiter, line = delimiter, ends[index] + 1
-        commas = any(
-            "," in row[c] for row in rows[index + 1 :] for c in plan.numbers if c < len(row)
-        )
-        decimal = options.decimal or ("," if commas and delimiter == ";" else ".")
-        for raw, _ in chain([(head[sum(map(len, lines[: ends[index]])) :], newline)], runs):
+    with open_text(path, options.encoding) as stream:
+        head, newline = _head(stream, path)
+        delimiter, rows, ends = _head_rows(head)
+        plan, last = find_header([list(map(_restored, row)) for row in rows], options, str(path))
+        plan.delimiter, line = delimiter, ends[last] + 1
+        decimal, may_group = _marks(plan, rows[last + 1 :])
+        below = head[sum(map(len, islice(_lines(head), ends[last]))) :]
+        for raw in _runs(below, stream, newline, plan):
             if raw and not raw.isspace():
-                yield TextPiece(plan, raw, line, encoding=encoding, decimal=decimal)
+                yield TextPiece(plan, raw, line, decimal=decimal, points_may_group=may_group)
             line += _count(raw, newline)

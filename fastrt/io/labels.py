@@ -1,6 +1,8 @@
 """The IDs of persons and items: as text, as keys, and as running numbers."""
 
+from contextlib import suppress
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +14,15 @@ from fastrt.errors import InputError
 
 def as_text(column: Any) -> Any:
     """IDs as typed. Whole numbers lose a decimal point that a program gave them."""
-    if pa.types.is_floating(column.type):
+    if pa.types.is_dictionary(column.type):
+        column = as_text(column.dictionary).take(column.indices)
+    elif column.type in (pa.uuid(), pa.binary(16)):
+        cells = column.cast(pa.binary(16)).to_pylist()
+        column = pa.array([cell and str(UUID(bytes=cell)) for cell in cells], pa.string())
+    elif pa.types.is_decimal(column.type):
+        with suppress(pa.ArrowInvalid):  # Fractions stay as they are.
+            column = column.cast(pa.decimal256(76, 0))
+    elif pa.types.is_floating(column.type):
         numbers = column.to_numpy(zero_copy_only=False).astype(float)
         blank = np.isnan(numbers)
         whole = (numbers == np.round(numbers)) & (np.abs(numbers) < 2.0**63)
@@ -62,10 +72,6 @@ def keyed(column: Any) -> tuple[Ints, Any]:
             f"The ID {name[:40]!r}… is longer than the limit of {MAX_NAME_LENGTH:,} bytes."
         )
     return keys, text
-
-
-def keyed_names(names: list[str]) -> Ints:
-    return keyed(pa.array(names, pa.string()))[0]
 
 
 class Numbering:

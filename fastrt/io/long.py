@@ -17,10 +17,12 @@ from fastrt.arrays import Array, Ints, frozen
 from fastrt.cells import Cells
 from fastrt.choices import MAX_ITEMS
 from fastrt.data import Data, check_names
-from fastrt.errors import InputError
-from fastrt.io.columns import Plan, check_subset, natural_order
+from fastrt.errors import InputError, listing
+from fastrt.io.columns import Plan
 from fastrt.io.labels import Numbering
+from fastrt.io.readings import durations, steps
 from fastrt.io.rows import Rows
+from fastrt.io.selection import check_selection, natural_order, selected
 from fastrt.spool import Spool
 from fastrt.threads import pool_map
 
@@ -65,12 +67,28 @@ def _deal(spool: Spool, columns: Columns) -> list[tuple[int, Callable[[], Column
     ]
 
 
+def _wanted(plan: Plan, found: list[str], left_out: set[str]) -> set[str]:
+    """The items to keep, now that all names are known. Each piece chose from its own alone."""
+    check_selection({*found, *left_out}, plan.options, plan.source)
+    wanted = selected({*found, *left_out}, plan.options)
+    if lost := wanted & left_out:
+        raise InputError(
+            f"--items or --exclude has an entry that is one item's name, and also a range or "
+            f"pattern for {listing(sorted(lost))}. Name the items to keep one by one with --items."
+        )
+    if not wanted:
+        raise InputError(f"No row of {plan.source} names an item.")
+    return wanted
+
+
 def buckets(pieces: Iterable[Rows]) -> Iterator[Bucket]:
     persons, items, missing, plans, sizes = Numbering(), Numbering(), Counter[str](), [], []
+    left_out: set[str] = set()
 
     def numbered(rows: Rows) -> Columns:
         plans.append(rows.plan)
         missing.update(rows.missing)
+        left_out.update(rows.left_out)
         columns = {name: part.ravel() for name, part in rows.numbers.items()}
         columns["person"] = persons.number(*rows.labels[0])
         columns["item"] = items.number(*rows.labels[1]).astype(np.uint16)
@@ -84,15 +102,16 @@ def buckets(pieces: Iterable[Rows]) -> Iterator[Bucket]:
         for bucket, fragment in dealt:
             fragments[bucket].append(fragment)
     plan, found, ids = plans[0], items.names().to_pylist(), persons.names()
+    wanted = _wanted(plan, found, left_out)
+    found = [name if name in wanted else "" for name in found]
     if all(re.fullmatch(r"(\d+(\.0)?)?", name) for name in found):  # numbers saved as floats
         found = [name.removesuffix(".0") for name in found]
-    check_subset(plan, found)
-    wanted = set(plan.options.items or found) - {""}
-    names = [name for name in dict.fromkeys(found) if name in wanted]
+    names = [name for name in dict.fromkeys(found) if name]
     order = sorted(range(len(names)), key=lambda item: natural_order(names[item]))
     rank_of = {names[item]: rank for rank, item in enumerate(order)}
     ranks = np.array([rank_of.get(name, -1) for name in found], np.int32)
-    dense = not plan.positions and 2 * sum(sizes) >= persons.count * len(found)
+    dense = not (plan.positions or plan.options.cumulative)
+    dense &= 2 * sum(sizes) >= persons.count * len(found)
     for bucket in range(len(fragments)):
         own = ids.slice(bucket << BUCKET_BITS, 1 << BUCKET_BITS).combine_chunks()
         parts = [fragment() for fragment in fragments.pop(bucket)]
@@ -114,7 +133,10 @@ def _merge_visits(bucket: Bucket, slots: Ints, columns: Columns) -> tuple[Ints, 
     again = np.concatenate([[False], slots[1:] == slots[:-1]])
     if bucket.plan.options.repeats != "sum":
         first = np.flatnonzero(again)[np.argmin(order[again])]
-        remedy = "If they are repeated visits, pass --repeats sum; otherwise remove the duplicate."
+        remedy = (
+            "If they are repeated visits, pass --repeats sum; if this is no item, --exclude it; "
+            "otherwise remove the duplicate."
+        )
         raise _refuse(bucket, slots[first], f"has more than one row. {remedy}")
     starts = np.flatnonzero(~again)
     merged = {name: part[starts] for name, part in columns.items()}
@@ -125,8 +147,13 @@ def _merge_visits(bucket: Bucket, slots: Ints, columns: Columns) -> tuple[Ints, 
         given = np.flatnonzero(responses >= 0)
         merged["responses"][visits[given]] = responses[given]
         changed = given[responses[given] != merged["responses"][visits[given]]]
-        if len(changed) and "positions" not in columns:
-            remedy = "Pass --position, so that the last visit counts."
+        remedy = "Pass --position, so that the last visit counts."
+        if "positions" in columns:
+            positions, last = columns["positions"], np.zeros(len(starts))
+            last[visits[given]] = positions[given]
+            changed = changed[~(positions[changed] < last[visits[changed]])]
+            remedy = "Their positions do not say which came last; give each visit its own."
+        if len(changed):
             raise _refuse(
                 bucket, slots[changed[0]], f"has visits with different responses. {remedy}"
             )
@@ -144,6 +171,35 @@ def _per_person(bucket: Bucket, persons: Ints, values: Array, what: str) -> Arra
     return own
 
 
+def _falls(persons: Ints, readings: Array, order: Ints) -> Ints:
+    """The persons whose clock goes down in this order."""
+    return persons[order][steps(persons[order], readings[order]) < 0]
+
+
+def _from_readings(bucket: Bucket, persons: Ints, ranks: Ints, columns: Columns) -> Counter[str]:
+    """Replace the readings by times. Rows that are no items still move the clock."""
+    readings, missing = columns["times"], Counter[str]()
+    timed = np.flatnonzero(readings > 0)
+    if "positions" in columns:
+        order = timed[np.lexsort((readings[timed], columns["positions"][timed], persons[timed]))]
+    else:
+        # The clock gives the order, if the rows or the items' names bear it out.
+        order, named = timed[np.argsort(persons[timed], kind="stable")], timed[ranks[timed] >= 0]
+        by_name = named[np.lexsort((readings[named], ranks[named], persons[named]))]
+        if not np.isin(_falls(persons, readings, order), _falls(persons, readings, by_name)).any():
+            order = timed[np.lexsort((readings[timed], persons[timed]))]
+        columns["positions"] = readings
+
+    def place(cell: int) -> str:
+        person, rank = bucket.ids[int(persons[order[cell]])].as_py(), ranks[order[cell]]
+        item = f", item {bucket.names[bucket.items[rank]]!r}" if rank >= 0 else ""
+        return f"{bucket.plan.source}, person {person!r}{item}"
+
+    columns["times"] = np.full(len(readings), np.nan)
+    columns["times"][order] = durations(persons[order], readings[order], place, missing)
+    return missing
+
+
 def long_block(bucket: Bucket) -> Data:
     plan, parts, rows, width = bucket.plan, bucket.columns, len(bucket.ids), len(bucket.names)
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -153,6 +209,9 @@ def long_block(bucket: Bucket) -> Data:
         for what in ("weights", "counts")
         if what in columns
     }
+    missing = bucket.missing
+    if plan.options.cumulative:
+        missing = missing + _from_readings(bucket, persons, ranks, columns)
     slots: Any = persons.astype(np.int32) * width + ranks
     if (bucket.ranks < 0).any():
         slots, columns = slots[ranks >= 0], {n: part[ranks >= 0] for n, part in columns.items()}
@@ -191,8 +250,8 @@ def long_block(bucket: Bucket) -> Data:
         **fields,
         ids=bucket.ids,
         id_column=plan.id_column,
-        missing=bucket.missing,
-        order_known=bool(plan.positions),
+        missing=missing,
+        order_known="positions" in columns,
         source=plan.source,
         as_is=tuple(plan.options.as_is),
     )

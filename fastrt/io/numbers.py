@@ -12,11 +12,13 @@ from fastrt.arrays import Array, Floats
 from fastrt.cells import Cells
 from fastrt.data import Kind
 from fastrt.errors import InputError
+from fastrt.io.objects import MIXED
 from fastrt.io.pieces import Piece
 
 BLANKS = ["", ".", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>"]
+MAY_GROUP = "may group thousands. Name the decimal mark: --decimal . or --decimal ,"
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
-_CLOCK = r"^(?:(?:(?P<d>\d+) days?,? )?(?P<h>\d+):)?(?P<m>\d+):(?P<s>[0-5]\d(?:\.\d+)?)$"
+_CLOCK = r"^(?:(?:(?P<d>\d+) days?[,.]? )?(?P<h>\d+):)?(?P<m>\d+):(?P<s>[0-5]\d(?:\.\d+)?)$"
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _TICKS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
@@ -30,9 +32,8 @@ def _to_seconds(times: Array, unit: str) -> Array:
     return np.multiply(times, 60, dtype=float) if unit == "min" else times
 
 
-def _from_seconds(seconds: Floats, unit: str) -> Floats:
-    """Clock times carry their own unit, whatever the column's other values have."""
-    return seconds * {"ms": 1000, "min": 1 / 60}.get(unit, 1)
+def _is_number(kind: Any) -> bool:
+    return pa.types.is_floating(kind) or pa.types.is_integer(kind)
 
 
 class _Column:
@@ -44,16 +45,36 @@ class _Column:
 
     def convert(self, column: Any, missing: Counter[str]) -> Any:
         kind = column.type
+        if pa.types.is_boolean(kind) or kind == pa.float16():
+            return column.cast(pa.float32())
+        if _is_number(kind):
+            return column
         if pa.types.is_dictionary(kind):
             return self.convert(column.dictionary_decode(), missing)
-        if self.role == "times" and (pa.types.is_duration(kind) or pa.types.is_time(kind)):
+        if pa.types.is_decimal(kind):  # Arrow's direct cast may miss the nearest float.
+            return column.cast(pa.string()).cast(pa.float64())
+        if kind == MIXED:
+            number, seconds, text = column.flatten()
+            clock = self.from_seconds(seconds.to_numpy(zero_copy_only=False))
+            typed = np.fmax(number.to_numpy(zero_copy_only=False), clock)
+            return pa.array(np.fmax(typed, self._from_text(text, missing)))
+        if pa.types.is_duration(kind) or pa.types.is_time(kind):
             ticks = column.view(pa.int64() if kind.bit_width == 64 else pa.int32())
             seconds = ticks.to_numpy(zero_copy_only=False) / _TICKS[kind.unit]
-            return pa.array(_from_seconds(seconds, self.options.unit))
+            return pa.array(self.from_seconds(seconds))
         try:
             return pa.array(self._from_text(column.cast(pa.string()), missing))
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
             raise InputError(f"{self.piece.place(0, self.number)}: {kind} is no number.") from None
+
+    def from_seconds(self, seconds: Floats) -> Floats:
+        """Clock times carry their own unit, whatever the column's other values have."""
+        unit = self.options.unit
+        if (self.role != "times" or unit == "log") and (timed := ~np.isnan(seconds)).any():
+            wanted = "logarithm" if self.role == "times" else "number"
+            place = self.piece.place(int(np.argmax(timed)), self.number)
+            raise InputError(f"{place}: this is a clock time, and not a {wanted}.")
+        return seconds * {"ms": 1000, "min": 1 / 60}.get(unit, 1)
 
     def _refuse(self, column: Any, wrong: Any, reason: str) -> NoReturn:
         row = int(np.argmax(wrong))
@@ -75,8 +96,7 @@ class _Column:
             if self.piece.plan.delimiter != ";" and not (commas & ~grouped).any():
                 doubtful = grouped
             if doubtful.any():
-                reason = "may group thousands. Name the decimal mark: --decimal . or --decimal ,"
-                self._refuse(column, doubtful, reason)
+                self._refuse(column, doubtful, MAY_GROUP)
         elif decimal is not None:
             group = r"\." if decimal == "," else ","
             grouped = like(rf"^[1-9]\d{{0,2}}({group}\d{{3}})+([{decimal}]\d*)?$")
@@ -110,9 +130,7 @@ class _Column:
                 factor * part.to_numpy(zero_copy_only=False)
                 for factor, part in zip(_SECONDS.values(), parts, strict=True)
             )
-            numbers = np.where(
-                unread, _from_seconds(np.round(seconds, 9), self.options.unit), numbers
-            )
+            numbers = np.where(unread, self.from_seconds(np.round(seconds, 9)), numbers)
             unread &= np.isnan(numbers)
         if unread.any():
             remedy = f" If it marks a missing value, pass it to --missing-{self.role}."
@@ -142,18 +160,21 @@ def read_numbers(
     numeric, words = _split_codes(getattr(piece.plan.options, f"missing_{role}", []))
     arrays = batch.select(list(map(str, columns))).columns
     for index, array in enumerate(arrays):
-        kind = array.type
-        if pa.types.is_boolean(kind) or kind == pa.float16():
-            arrays[index] = array.cast(pa.float32())
-        elif not (pa.types.is_floating(kind) or pa.types.is_integer(kind)):
+        if not _is_number(array.type) or array.type == pa.float16():
             arrays[index] = _Column(piece, columns[index], role, words).convert(array, missing)
     chosen = pa.RecordBatch.from_arrays(arrays, [""] * len(arrays))
     numbers = chosen.to_tensor(null_to_nan=True, row_major=False).to_numpy()
     missing[f"empty {role}"] += int(np.count_nonzero(np.isnan(numbers)))
     for code, value in numeric.items():
         coded = numbers == value
+        if (single := float(np.float32(value))) != value:  # as a column of float32 holds it
+            coded |= numbers == single
         missing[f"{role} coded {code}"] += int(np.count_nonzero(coded))
         numbers[coded] = np.nan
+    for index, column in enumerate(columns) if role == "times" and piece.plan.tick_seconds else ():
+        if tick := piece.plan.tick_seconds.get(column):
+            seconds = numbers[:, index] * tick
+            numbers[:, index] = _Column(piece, column, role, words).from_seconds(seconds)
     return numbers
 
 
@@ -166,8 +187,11 @@ def checked_measure(
         return values.as_responses(cells, place).values
     times = _to_seconds(numbers, unit)
     lowest = np.fmin.reduce(times, axis=None, initial=np.inf)
+    if lowest < 0 and piece.plan.options.negative_times == "missing":
+        missing["negative times"] += int(np.count_nonzero(times < 0))
+        times, lowest = np.where(times < 0, np.nan, times), 0
     if lowest < 0 or np.fmax.reduce(times, axis=None, initial=0) == np.inf:
-        values.refuse_times(cells, place, times)
+        values.refuse_times(cells, place, times, piece.plan.count_negatives)
     if lowest == 0:
         missing["zero times"] += int(np.count_nonzero(times == 0))
     return times

@@ -8,11 +8,21 @@ from typing import Any
 from fastrt.choices import REPEATS, UNITS
 from fastrt.errors import InputError, check_choice, listing
 
+NEGATIVE_TIMES = ("error", "missing")
+
 
 def as_list(given: Any) -> list[Any]:
     if given is None:
         return []
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def text_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise InputError(f"There is no encoding called {name!r}.") from None
+    return codecs.lookup(name).name
 
 
 @dataclass
@@ -27,7 +37,10 @@ class ReadOptions:
     weight: Any = None
     counts: Any = None
     items: Any = None
+    exclude: Any = None
     unit: str = "s"
+    cumulative: bool = False
+    negative_times: str = "error"
     missing_times: Any = None
     missing_responses: Any = None
     repeats: str = "error"
@@ -42,6 +55,7 @@ class ReadOptions:
     def __post_init__(self) -> None:
         check_choice("unit", self.unit, UNITS)
         check_choice("repeats", self.repeats, REPEATS)
+        check_choice("negative_times", self.negative_times, NEGATIVE_TIMES)
         if self.decimal is not None:
             check_choice("decimal", self.decimal, (".", ","))
         if not (self.pair is None or self.pair == "order" or isinstance(self.pair, Mapping)):
@@ -49,15 +63,13 @@ class ReadOptions:
                 "pair must be 'order', or map the times' item names to the responses'."
             )
         if self.encoding is not None:
-            try:
-                self.encoding = codecs.lookup(self.encoding).name
-            except LookupError:
-                raise InputError(f"There is no encoding called {self.encoding!r}.") from None
+            self.encoding = text_encoding(self.encoding)
         for name in (
             "times",
             "responses",
             "position",
             "items",
+            "exclude",
             "missing_times",
             "missing_responses",
             "as_is",

@@ -2,7 +2,9 @@
 
 import csv
 import os
+import threading
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from importlib import import_module
 from itertools import chain
 from pathlib import Path
@@ -12,23 +14,23 @@ import pyarrow as pa
 
 from fastrt.blocks import Blocks
 from fastrt.data import Data
-from fastrt.errors import InputError
+from fastrt.errors import InputError, counted
 from fastrt.io import long, statistical
-from fastrt.io.columns import natural_order
 from fastrt.io.ledger import Ledger, receipt
 from fastrt.io.options import ReadOptions
 from fastrt.io.pieces import Piece
 from fastrt.io.rows import read_rows
+from fastrt.io.selection import check_selection
 from fastrt.io.wide import wide_block
 from fastrt.values import is_frame
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_PARQUET = (".parquet", ".pq")
 _FORMATS = {
     **dict.fromkeys(WORKBOOKS, "excel"),
-    **dict.fromkeys(_PARQUET, "parquet"),
+    **dict.fromkeys((".parquet", ".pq"), "parquet"),
     **dict.fromkeys(statistical.READERS, "statistical"),
 }
+_COUNTING = threading.Lock()
 
 
 def as_paths(source: Any) -> list[Path]:
@@ -37,44 +39,69 @@ def as_paths(source: Any) -> list[Path]:
     return list(map(Path, given)) if all(isinstance(p, str | os.PathLike) for p in given) else []
 
 
-def _files(path: Path) -> list[Path]:
-    if path.is_file():
-        return [path]
-    if not path.is_dir():
+@dataclass
+class _NegativeCount:
+    """Reads the input again when a piece meets a negative time, so that one error counts all."""
+
+    paths: list[Path]
+    options: ReadOptions
+    words: str = ""
+
+    def __call__(self) -> str:
+        with _COUNTING:
+            self.words = self.words or self._count()
+        return self.words
+
+    def _count(self) -> str:
+        total = 0
+        try:
+            for piece in _pieces(self.paths, replace(self.options, negative_times="missing")):
+                total += read_rows(piece).missing["negative times"]
+        except InputError:  # another fault, or a worker that cannot see the files
+            return f"at least {counted(max(total, 1), 'negative time')}"
+        return counted(total, "negative time")
+
+
+def _path_pieces(path: Path, options: ReadOptions, alone: bool) -> Iterator[Piece]:
+    if not path.is_dir() and not path.is_file():
         raise InputError(f"There is no file {path}.")
-    found = [
-        file
-        for file in path.rglob("*")
-        if file.suffix.lower() in _PARQUET
-        and file.is_file()
-        and not any(part[0] in "._" for part in file.relative_to(path).parts)
-    ]
-    if not found:
-        raise InputError(f"The folder {path} holds no Parquet files. Name other files one by one.")
-    return sorted(found, key=lambda file: natural_order(str(file)))
-
-
-def _file_pieces(file: Path, given: Path, options: ReadOptions) -> Iterator[Piece]:
-    reader = import_module(f"fastrt.io.{_FORMATS.get(file.suffix.lower(), 'delimited')}")
+    form = "parquet" if path.is_dir() else _FORMATS.get(path.suffix.lower(), "delimited")
+    reader, file = import_module(f"fastrt.io.{form}"), path
     try:
-        yield from reader.pieces(file, options, *([given] if given != file else []))
-    except (OSError, pa.ArrowException, UnicodeError, csv.Error) as error:
+        if form == "parquet":
+            parts = reader.folder_parts(path) if path.is_dir() else {path: {}}
+            for file, constants in parts.items():
+                yield from reader.pieces(file, options, constants, alone and len(parts) == 1)
+        else:
+            yield from reader.pieces(path, options)
+    except UnicodeError as error:
+        raise InputError(
+            f"{file} is cut off, or its text is in another encoding; see --encoding: {error}"
+        ) from None
+    except (OSError, pa.ArrowException, csv.Error) as error:
         raise InputError(f"Cannot read {file}. It is damaged, cut off or locked: {error}") from None
 
 
 def _pieces(paths: list[Path], options: ReadOptions) -> Iterator[Piece]:
-    files = [(file, path) for path in paths for file in _files(path)]
-    first = None
-    for piece in chain.from_iterable(_file_pieces(*file, options) for file in files):
-        first = first or piece.plan
-        if piece.plan is not first and piece.plan.form != first.form:
-            raise InputError(
-                f"{first.source} and {piece.plan.source} do not hold the same kinds of columns. "
-                "Name the columns with options, or read the files separately."
-            )
+    first = plan = None
+    negatives, offered, alone = _NegativeCount(paths, options), set[str](), len(paths) == 1
+    for piece in chain.from_iterable(_path_pieces(path, options, alone) for path in paths):
+        if piece.plan is not plan:
+            plan, first = piece.plan, first or piece.plan
+            plan.count_negatives = negatives
+            offered.update(plan.offered)
+            if offered and alone and paths[0].is_file():  # No later file can bring other items.
+                check_selection(offered, options, plan.source)
+            if plan.form != first.form:
+                raise InputError(
+                    f"{first.source} and {plan.source} do not hold the same kinds of columns. "
+                    "Name the columns with options, or read the files separately."
+                )
         yield piece
     if first is None:
         raise InputError(f"{paths[0]} has a header but no rows.")
+    if offered:
+        check_selection(offered, options, "the input")
 
 
 def blocks_of(pieces: Blocks[Piece], is_long: bool) -> Blocks[Data]:
@@ -117,7 +144,10 @@ def read(
     weight: str | None = None,
     counts: str | None = None,
     items: Sequence[Any] | None = None,
+    exclude: Sequence[Any] | None = None,
     unit: str = "s",
+    cumulative: bool = False,
+    negative_times: str = "error",
     missing_times: Sequence[Any] = (),
     missing_responses: Sequence[Any] = (),
     repeats: str = "error",
@@ -131,7 +161,9 @@ def read(
 
     With `item`, the data are long and `times`, `responses` and `position` name one column each.
     Otherwise they are patterns in which one * stands for the item's name. `weight` and `counts`
-    name columns of sampling weights and row frequencies. `items` keeps a subset. `unit` is "s",
+    name columns of sampling weights and row frequencies. `items` keeps items and `exclude` leaves
+    them out, by name, by pattern ("Q*") or by range ("1-170"). `cumulative` says that times are
+    clock readings since the start. `negative_times` is "error" or "missing". `unit` is "s",
     "ms", "min" or "log" (of seconds). `repeats="sum"` adds up the times of repeated visits.
     `pair` renames the times' items after the responses': by a mapping, or by "order".
     `as_is` names the checks on a sample that are to take the data as they are.

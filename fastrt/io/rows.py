@@ -1,20 +1,22 @@
 """A piece's rows as checked numbers, the first step for wide and long data alike."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from fastrt import values
-from fastrt.arrays import Array, Ints
+from fastrt.arrays import Array, Bools, Ints
 from fastrt.data import Kind
 from fastrt.errors import InputError
 from fastrt.io.columns import Plan
-from fastrt.io.labels import as_text, keyed, keyed_names
+from fastrt.io.labels import as_text, keyed
 from fastrt.io.numbers import checked_measure, read_numbers
 from fastrt.io.pieces import Piece
+from fastrt.io.selection import selected
 from fastrt.statuses import BLANK_KEY
 
 
@@ -24,28 +26,63 @@ class Rows:
     labels: list[tuple[Ints, Any]]  # keys and IDs: of the persons, then in long form the items
     numbers: dict[str, Array]  # times, responses, positions (rows by columns); weights, counts
     missing: Counter[str]
+    left_out: set[str] = field(default_factory=set)  # long form's items that were not selected
 
 
 def _labels(piece: Piece, batch: Any) -> list[tuple[Ints, Any]]:
     return [keyed(batch.column(str(column))) for column in piece.plan.labels]
 
 
-def _rows_to_keep(piece: Piece, batch: Any, labels: list[tuple[Ints, Any]]) -> Ints | None:
+def _emptied(plan: Plan, batch: Any, outside: Bools, missing: Counter[str]) -> Any:
+    """The batch with nothing in the rows that are no items, but their persons and their clock."""
+    kinds = [kind for kind in plan.measures if kind != "times" or not plan.options.cumulative]
+    columns = [plan.item, *(plan.measures[kind][""] for kind in kinds)]
+    if not plan.options.cumulative:
+        columns += plan.positions.values()
+    indices = pa.array(np.arange(len(batch)), mask=outside)
+    for name in map(str, columns):
+        batch = batch.set_column(batch.column_names.index(name), name, batch[name].take(indices))
+    for kind in kinds:
+        missing[f"empty {kind}"] -= int(np.count_nonzero(outside))
+    return batch
+
+
+def _filled(piece: Piece, batch: Any, kinds: list[Kind]) -> Bools:
+    filled = np.zeros(len(batch), bool)
+    for kind in kinds:
+        numbers = read_numbers(piece, batch, list(piece.plan.measures[kind].values()), kind)
+        filled |= ~np.isnan(numbers).all(axis=1)
+    return filled
+
+
+def _unselected(piece: Piece, batch: Any) -> tuple[Bools, set[str]]:
+    """Which rows of long data `items` and `exclude` leave out, and their items."""
+    options, items = piece.plan.options, as_text(batch[str(piece.plan.item)]).dictionary_encode()
+    names = [name.strip() for name in items.dictionary.to_pylist()]
+    left_out = set(names) - selected(names, options) - (set() if options.items else {""})
+    outside = np.array([name in left_out for name in names], bool)
+    return outside[items.indices.to_numpy()], left_out
+
+
+def _check_nameless(piece: Piece, batch: Any, nameless: Bools) -> None:
+    """A row with neither an item nor a response, such as a page of instructions, is no item."""
+    plan = piece.plan
+    telling: Kind = "responses" if "responses" in plan.measures else "times"
+    if (orphans := nameless & _filled(piece, batch, [telling])).any():
+        raise InputError(
+            f"{piece.place(int(np.argmax(orphans)), plan.labels[1])}: this row has data but no "
+            "ID. Fill it in, or pass --items '*' if such rows are no items."
+        )
+
+
+def _rows_to_keep(piece: Piece, batch: Any, persons: Ints) -> Ints | None:
     """The rows that are not empty, or None if that is all of them."""
-    plan, blanks = piece.plan, [keys == BLANK_KEY for keys, _ in labels]
-    if not any(blank.any() for blank in blanks):
+    if not (blank := persons == BLANK_KEY).any():
         return None
-    found = [
-        read_numbers(piece, batch, list(g.values()), kind) for kind, g in plan.measures.items()
-    ]
-    filled = ~np.isnan(np.hstack(found)).all(axis=1)
-    for column, blank in zip(plan.labels, blanks, strict=True):
-        if (orphans := blank & filled).any():
-            place = piece.place(int(np.argmax(orphans)), column)
-            raise InputError(
-                f"{place}: this row has data but no ID. Fill it in, or remove the row."
-            )
-    return np.flatnonzero(~blanks[0])
+    if (orphans := blank & _filled(piece, batch, list(piece.plan.measures))).any():
+        place = piece.place(int(np.argmax(orphans)), piece.plan.labels[0])
+        raise InputError(f"{place}: this row has data but no ID. Fill it in, or remove the row.")
+    return np.flatnonzero(~blank)
 
 
 def _refuse_totals(piece: Piece, persons: Any) -> None:
@@ -56,13 +93,13 @@ def _refuse_totals(piece: Piece, persons: Any) -> None:
             raise InputError(f"{place}: {name!r} is a summary and not a person. Remove the row.")
 
 
+def _columns(plan: Plan, kind: Kind) -> dict[str, int]:
+    return plan.readings if kind == "times" and plan.readings else plan.measures[kind]
+
+
 def _measure(piece: Piece, batch: Any, kind: Kind, rows: Rows) -> Array:
-    plan, columns = piece.plan, list(piece.plan.measures[kind].values())
+    columns = list(_columns(piece.plan, kind).values())
     numbers = read_numbers(piece, batch, columns, kind, rows.missing)
-    if plan.item is not None and plan.options.items:  # Other items' values are no concern.
-        outside = ~np.isin(rows.labels[1][0], keyed_names(plan.options.items))
-        rows.missing[f"empty {kind}"] -= int(np.isnan(numbers[outside]).sum())
-        numbers[outside] = np.nan
 
     def place(row: int, index: int) -> str:
         names = [as_text(items[row : row + 1])[0].as_py() for _, items in rows.labels[1:]]
@@ -72,7 +109,7 @@ def _measure(piece: Piece, batch: Any, kind: Kind, rows: Rows) -> Array:
 
 
 def _positions(piece: Piece, batch: Any, times: Array) -> Array:
-    columns = [piece.plan.positions[name] for name in piece.plan.measures["times"]]
+    columns = [piece.plan.positions[name] for name in _columns(piece.plan, "times")]
     positions = read_numbers(piece, batch, columns)
     if (unplaced := ~np.isfinite(positions) & (times > 0)).any():
         row, index = np.argwhere(unplaced)[0]
@@ -82,11 +119,21 @@ def _positions(piece: Piece, batch: Any, times: Array) -> Array:
 
 def read_rows(piece: Piece) -> Rows:
     plan, batch, missing = piece.plan, piece.load(), piece.missing.copy()
+    outside, left_out = np.zeros(len(batch), bool), set[str]()
+    if plan.item is not None and (plan.options.items or plan.options.exclude):
+        outside, left_out = _unselected(piece, batch)
+        batch = _emptied(plan, batch, outside, missing)
     labels = _labels(piece, batch)
-    if (kept := _rows_to_keep(piece, batch, labels)) is not None:
-        batch, piece = batch.take(kept), _Renumbered(plan, piece, kept=kept)
+    if labels and (kept := _rows_to_keep(piece, batch, labels[0][0])) is not None:
+        for kind in plan.measures:  # These cells are no longer there to be counted.
+            missing[f"empty {kind}"] += int(outside.sum() - outside[kept].sum())
+        batch, piece, outside = batch.take(kept), _Renumbered(plan, piece, kept=kept), outside[kept]
         labels = _labels(piece, batch)
-    rows = Rows(plan, labels, {}, missing)
+    if plan.item is not None and (nameless := (labels[1][0] == BLANK_KEY) & ~outside).any():
+        _check_nameless(piece, batch, nameless)
+        batch = _emptied(plan, batch, nameless, missing)
+        missing["rows without an item"] += int(np.count_nonzero(nameless))
+    rows = Rows(plan, labels, {}, missing, left_out)
     if labels:
         _refuse_totals(piece, labels[0][1])
     for kind in plan.measures:

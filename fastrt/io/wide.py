@@ -9,7 +9,8 @@ from fastrt.data import Data
 from fastrt.errors import InputError
 from fastrt.io.labels import as_text
 from fastrt.io.pieces import Piece
-from fastrt.io.rows import read_rows
+from fastrt.io.readings import durations
+from fastrt.io.rows import Rows, read_rows
 
 _RUN = 20
 
@@ -31,8 +32,32 @@ def _in_order(times: Cells, positions: Any) -> Cells:
     return Cells(sparse.values[order], times.names, sparse.items[order], sparse.starts)
 
 
+def _from_readings(piece: Piece, rows: Rows) -> None:
+    """Items that are left out still move the clock, so they are dropped only here."""
+    plan, readings, positions = rows.plan, rows.numbers["times"], rows.numbers.get("positions")
+    persons, items = np.nonzero(readings > 0)
+    if positions is not None:
+        order = np.lexsort((readings[persons, items], positions[persons, items], persons))
+        persons, items = persons[order], items[order]
+    names = list(plan.readings)
+
+    def place(cell: int) -> str:
+        row = int(persons[cell])
+        who = repr(as_text(rows.labels[0][1])[row].as_py()) if rows.labels else piece.row_name(row)
+        return f"{plan.source}, person {who}, item {names[items[cell]]!r}"
+
+    times = np.full(readings.shape, np.nan)
+    times[persons, items] = durations(persons, readings[persons, items], place, rows.missing)
+    kept = [name in plan.measures["times"] for name in names]
+    rows.numbers["times"] = times[:, kept]
+    if positions is not None:
+        rows.numbers["positions"] = positions[:, kept]
+
+
 def wide_block(piece: Piece) -> Data:
     rows, plan = read_rows(piece), piece.plan
+    if plan.readings and "times" in plan.measures:
+        _from_readings(piece, rows)
     cells: Any = {
         kind: Cells.dense(rows.numbers[kind], list(g)) for kind, g in plan.measures.items()
     }
