@@ -88,17 +88,21 @@ class Sample:
         self.names, self.named, self.weighted = cells.names, cells.named, block.weights is not None
         self.blocks = Blocks([block])
 
-    def anchored(self, anchors: ItemBank) -> Floats:
-        """The model's pair of parameters for each item, NaN where it is free."""
+    def anchored(self, anchors: ItemBank, suffix: str = "") -> Floats:
+        """The model's pair of parameters for each item, NaN where it is free.
+
+        The suffix "_se" gives their standard errors, NaN where there are none.
+        """
         check_bank(anchors)
         if self.kind not in anchors.kinds:
             raise InputError(f"The anchors have no {' and '.join(PAIRS[self.kind])}.")
         numbers = anchors.numbers(self.names)
         if not self.named and len(anchors) == len(self.names):
             numbers = np.arange(len(anchors))
-        pair = np.array([getattr(anchors, field)[numbers] for field in PAIRS[self.kind]])
+        columns, blank = anchors.columns(), np.full(len(anchors), np.nan)
+        pair = np.array([columns.get(field + suffix, blank)[numbers] for field in PAIRS[self.kind]])
         pair[:, numbers < 0] = np.nan
-        if np.isnan(pair).all():
+        if np.isnan(pair).all() and not suffix:
             raise InputError(
                 f"None of the anchors ({listing(anchors.names, 3)}) is among the data's items "
                 f"({listing(self.names, 3)}). The columns of an array are named 1, 2, 3, ..."

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import oracle
 import pandas as pd
@@ -25,7 +27,7 @@ def theta(fit):
 
 @pytest.mark.parametrize("name", ["lsat7", "abortion", "sat12", "pisa"])
 def test_matches_mirt(shared, reference, name):
-    fit, expected = fit_2pl(real(shared, name)), reference["two_pl"][name]
+    fit, expected = fit_2pl(real(shared, name), "ml"), reference["two_pl"][name]
     assert (fit.method, fit.converged) == ("ml", True)
     assert fit.loglik == pytest.approx(expected["loglik"], abs=1e-4)
     for field in ("slope", "intercept", "slope_se", "intercept_se"):
@@ -101,7 +103,7 @@ def test_anchors_set_the_scale():
     bank, rng = simulate.item_bank(6, 5), np.random.default_rng(5)
     responses = simulate.responses(rng.normal(0.7, 1.4, 1500), bank, rng)
     anchors = ItemBank(slope=bank.slope[:3], intercept=bank.intercept[:3])
-    fit = fit_2pl(responses, anchors=anchors)
+    fit = fit_2pl(responses, "ml", anchors=anchors)
 
     def logliks(x):
         intercept, slope = np.r_[anchors.intercept, x[:3]], np.r_[anchors.slope, x[3:6]]
@@ -126,8 +128,9 @@ def test_bias_reduction_removes_most_of_the_slope_bias(anchored):
     errors = {"ml": [], "erbm": [], "irbm": []}
     for _ in range(1200):
         responses = simulate.responses(rng.normal(size=100), bank, rng)
+        data = replace(fastrt.Data.from_arrays(responses=responses), as_is=("anchors",))
         for method, found in errors.items():
-            if (fit := fit_2pl(responses, method, anchors=anchors)).converged:
+            if (fit := fit_2pl(data, method, anchors=anchors)).converged:
                 found.append((fit.bank.slope - bank.slope)[3 if anchored else 0 :])
     for method in ("erbm", "irbm"):
         assert len(errors[method]) > 1150
@@ -138,8 +141,7 @@ def test_bias_reduction_removes_most_of_the_slope_bias(anchored):
 def test_the_default_converges_in_tiny_samples(items):
     fits = [fit_2pl(simulate.exam(25, items, seed).responses) for seed in range(300)]
     assert np.mean([fit.converged and np.isfinite(fit.slope_se).all() for fit in fits]) >= 0.99
-    assert {fit.method for fit in fits} == {"ml", "irbmp"}
-    assert all("no finite maximum" in fit.message for fit in fits if fit.method == "irbmp")
+    assert max(np.abs(fit.bank.slope).max() for fit in fits) <= 6.0
 
 
 def test_runaways_are_never_converged():
@@ -224,7 +226,7 @@ def test_long_tests_fit_by_ml_alone(monkeypatch):
     )
     responses[:, 0] = np.nan
     responses[np.argsort(responses[:, 1:].sum(axis=1))[[0, 1, -1, -2]], 0] = [0, 0, 1, 1]
-    assert fit_2pl(responses).set_aside == {"1": "no finite estimate"}
+    assert fit_2pl(responses).shrunk == ["1"]
 
 
 def test_bad_input():

@@ -3,11 +3,15 @@
 from copy import copy
 from typing import Any
 
+from fastrt.anchors import Consensus, sound_anchors
+from fastrt.arrays import Floats
 from fastrt.bank import ItemBank
 from fastrt.choices import MAX_HESSIAN_ITEMS, RESPONSE_METHODS
 from fastrt.errors import InputError, check_choice, check_whole, listing
 from fastrt.inputs import Sample
-from fastrt.irt.ml import Estimate, estimate_ml
+from fastrt.irt.default import estimate_default
+from fastrt.irt.drift import compare_anchors
+from fastrt.irt.ml import FEW_ANSWERS, Estimate, estimate_ml
 from fastrt.irt.problem import Problem
 from fastrt.irt.reduction import estimate_erbm, estimate_irbm
 from fastrt.irt.resampling import estimate_resampled
@@ -18,12 +22,21 @@ _FULL_HESSIAN_METHODS = ("erbm", "irbm", "irbmp", "jackknife", "bootstrap")
 
 
 def _implicit(problem: Problem, ml: Estimate, method: str) -> Estimate:
-    estimate = estimate_irbm(problem.model, ml, penalised=method == "irbmp")
+    model = problem.model
+    few = [name for name, n in zip(problem.names, model.answers, strict=True) if n < FEW_ANSWERS]
+    # With such items, the search for a start is long and all but hopeless.
+    thorough = model.cheap or not few
+    estimate = estimate_irbm(model, ml, method == "irbmp", thorough)
+    if estimate is None and not thorough:
+        raise InputError(
+            f"Too few persons answered {listing(few)} for method {method!r}. The default method "
+            "shrinks such items towards the others."
+        )
     if estimate is None:
         raise InputError(
             f"Too few persons for {len(problem.names)} items: the information matrix j of these "
             f"{problem.model.likelihood.totals.persons:.0f} is nowhere positive definite. Add "
-            "persons, or drop items that copy others."
+            "persons, drop items that copy others, or use the default method."
         )
     return estimate
 
@@ -46,40 +59,51 @@ def _explicit(
     return problem.result(estimate, method, notes)
 
 
-def _automatic(problem: Problem) -> TwoPLFit:
-    ml = estimate_ml(problem.model)
-    fit = problem.result(ml, "ml", ["ML was used because it has a finite maximum."])
-    if fit.converged:
-        return fit
-    runaways, reduced = problem.runaways(ml.x), None
-    if problem.model.full:
-        away = f" for {listing(runaways)}" if runaways else ""
-        why = [f"iRBMp was used because ML has no finite maximum{away}."]
-        ml = ml._replace(failure=ml.failure or "j is singular")
-        try:
-            reduced = problem.result(_implicit(problem, ml, "irbmp"), "irbmp", why)
-        except InputError:
-            if not runaways:
-                raise
-    if (reduced is None or not reduced.converged) and runaways:
-        set_aside = problem.set_aside | dict.fromkeys(runaways, "no finite estimate")
-        try:
-            return _automatic(Problem(problem.sample, problem.fixed, problem.fineness, set_aside))
-        except InputError:
-            if reduced is None:
-                raise
-    return reduced or problem.result(ml, "ml", [])
+def _automatic(sample: Sample, fixed: Floats | None, fineness: float, label: str = "") -> TwoPLFit:
+    """The default estimator. Under another method's `label` it makes no correction."""
+    set_aside: dict[str, str] = {}
+    while True:
+        problem = Problem(sample, fixed, fineness, set_aside, shrinking=True)
+        problem.model, estimate, method = estimate_default(problem.model, correct=not label)
+        # What the prior cannot hold is a step function in a large sample.
+        if not (estimate.failure and (runaways := problem.runaways(estimate.x))):
+            return problem.result(estimate, label or method, [])
+        set_aside |= dict.fromkeys(runaways, "no finite estimate")
 
 
-def _robust(problem: Problem) -> TwoPLFit:
+def _robust(sample: Sample, fixed: Floats | None, fineness: float) -> TwoPLFit:
     from fastrt.irt.person_fit import discounted
 
-    first, sample = _automatic(problem), copy(problem.sample)
+    first, sample = _automatic(sample, fixed, fineness), copy(sample)
     if not first.converged:
         return first
     sample.weighted, sample.blocks = True, sample.blocks.map(discounted, first.bank)
-    weighted = Problem(sample, problem.fixed, problem.fineness, first.set_aside)
-    return weighted.result(estimate_ml(weighted.model), "rmml", [])
+    return _automatic(sample, fixed, fineness, "rmml")
+
+
+def _compare_anchors(sample: Sample, fixed: Floats, errors: Floats) -> list[Consensus]:
+    return compare_anchors(_automatic(sample, None, 1.0, "ml"), fixed, errors)
+
+
+def _fit(
+    sample: Sample,
+    fixed: Floats | None,
+    method: str,
+    fineness: float,
+    replicates: int,
+    seed: int | None,
+) -> TwoPLFit:
+    if method == "auto":
+        return _automatic(sample, fixed, fineness)
+    if method == "rmml":
+        return _robust(sample, fixed, fineness)
+    problem = Problem(sample, fixed, fineness, {})
+    ml = estimate_ml(problem.model)
+    if method == "ml":
+        return problem.result(ml, method, [])
+    if method in ("irbm", "irbmp"):
+        return problem.result(_implicit(problem, ml, method), method, [])
+    return _explicit(problem, ml, method, replicates, seed)
 
 
 @serial_blas
@@ -96,10 +120,12 @@ def fit_2pl(
 ) -> TwoPLFit:
     """Estimate each item's slope and intercept from responses coded 0 and 1.
 
-    `method` is "auto" (ML where it is finite, else iRBMp), "ml", "erbm", "irbm", "irbmp",
+    `method` is "auto" (iRBMp in small samples and ML in large ones, with items that have few
+    answers shrunk towards the others), "ml", "erbm", "irbm", "irbmp",
     "jackknife", "bootstrap" (both with up to `replicates` refits, from `seed`) or "rmml".
     `counts` are row frequencies and `weights` sampling weights. Items in `anchors` keep their
-    values and set the scale. `fineness` multiplies the quadrature nodes. Check `.converged`.
+    values and set the scale, except those that have drifted from the rest. `fineness` multiplies
+    the quadrature nodes. Check `.converged`.
     """
     check_choice("method", method, RESPONSE_METHODS)
     check_whole(replicates=(replicates, 2), seed=(seed or 0, 0))
@@ -111,15 +137,8 @@ def fit_2pl(
             f"Method {method!r} takes at most {MAX_HESSIAN_ITEMS} items, not "
             f"{len(sample.names):,}. Use 'ml' or 'auto'."
         )
-    fixed = None if anchors is None else sample.anchored(anchors)
-    problem = Problem(sample, fixed, float(fineness), {})
-    if method == "auto":
-        return _automatic(problem)
-    if method == "rmml":
-        return _robust(problem)
-    ml = estimate_ml(problem.model)
-    if method == "ml":
-        return problem.result(ml, method, [])
-    if method in ("irbm", "irbmp"):
-        return problem.result(_implicit(problem, ml, method), method, [])
-    return _explicit(problem, ml, method, replicates, seed)
+    anchoring = sound_anchors(sample, anchors, _compare_anchors)
+    fit = _fit(sample, anchoring.fixed, method, float(fineness), replicates, seed)
+    fit.freed = anchoring.freed
+    fit.bank.notes += anchoring.notes("response model")
+    return fit

@@ -1,5 +1,6 @@
 """Marginal maximum likelihood for the 2PL: accelerated EM steps, then Newton's."""
 
+from copy import copy
 from functools import partial
 from typing import NamedTuple
 
@@ -15,6 +16,20 @@ from fastrt.optimize import Ascent, Point, maximize
 # An item steeper than this is a step function: its slope has run away.
 _STEEPEST, _STEEPEST_IN_LONG_TESTS = 25.0, 10.0
 _LARGEST_VARIANCE = 300.0**2
+FEW_ANSWERS = 20  # too few for an item to stand on its own
+
+
+class Prior(NamedTuple):
+    """Independent normal distributions on the estimated parameters; flat at a precision of 0."""
+
+    centre: Floats
+    precision: Floats
+
+    def value(self, x: Floats) -> float:
+        return -0.5 * float(self.precision.dot((x - self.centre) ** 2))
+
+    def gradient(self, x: Floats) -> Floats:
+        return self.precision * (self.centre - x)
 
 
 class Curvature(NamedTuple):
@@ -48,7 +63,7 @@ def is_positive(matrix: Floats) -> bool:
 
 
 class Model:
-    """The log-likelihood as a function of the estimated parameters."""
+    """The log-likelihood, plus any log prior, as a function of the estimated parameters."""
 
     def __init__(self, likelihood: Likelihood, scale: Scale) -> None:
         self.likelihood, self.scale = likelihood, scale
@@ -56,6 +71,30 @@ class Model:
         self.unit = totals.mass / totals.persons  # the mean sampling weight
         self.full = likelihood.items <= MAX_HESSIAN_ITEMS
         self.steepest = _STEEPEST if self.full else _STEEPEST_IN_LONG_TESTS
+        self.answers = totals.tallies.sum(axis=1) / self.unit  # by item
+        # Whether hundreds of Hessians take only a moment.
+        self.cheap = totals.answers * likelihood.longest + likelihood.items**3 < 1e6
+        self.prior: Prior | None = None
+
+    def under(self, prior: Prior) -> "Model":
+        model = copy(self)
+        model.prior = prior
+        return model
+
+    def precision(self) -> Floats:
+        """The prior's, by item: on intercepts, and on slopes."""
+        precision = np.zeros((2, self.likelihood.items))
+        if self.prior is not None:
+            own = self.prior.precision[: 2 * self.scale.free_items]
+            precision[:, self.scale.free] = own.reshape(2, -1)
+        return precision
+
+    def objective(self, x: Floats, terms: Terms) -> tuple[float, Floats]:
+        """The value and gradient at `x`, whose `terms` these are."""
+        value, gradient = terms.loglik, self.scale.pull(terms.gradient)
+        if self.prior is None:
+            return value, gradient
+        return value + self.prior.value(x), gradient + self.prior.gradient(x)
 
     def start(self) -> Floats:
         wrong, right = self.likelihood.totals.tallies.T + 0.5 * self.unit
@@ -74,19 +113,22 @@ class Model:
             largest > self.steepest and (largest > 3 * self.steepest or self.runaways(x).any())
         )
 
-    def rough(self, x: Floats, ridge: float = 0.0, centre: Floats | float = 0.0) -> Point:
-        """With EM's curvature. `ridge` is the precision of a normal penalty around `centre`."""
+    def rough(self, x: Floats) -> Point:
+        """With EM's curvature."""
         terms = self.likelihood.terms(self.scale.theta(x))
-        value, gradient = terms.loglik, self.scale.pull(terms.gradient)
-        if ridge:
-            value -= 0.5 * ridge * (x - centre).dot(x - centre)
-            gradient = gradient - ridge * (x - centre)
-        blocks, on_trait = self.scale.blocks(terms.blocks)
-        floor, mass = ridge + 1e-9 * self.unit, float(self.likelihood.totals.mass)
-        return Point(x, value, gradient, partial(em_step, x, blocks, on_trait, floor, mass), terms)
+        blocks, mass = terms.blocks, float(self.likelihood.totals.mass)
+        if self.prior is not None:
+            blocks, precision = blocks.copy(), self.precision()
+            blocks[::2] += precision
+            # The prior resists a stretch of the trait, as more persons would.
+            mass += 0.5 * precision[1].dot(terms.theta[self.likelihood.items :] ** 2)
+        solve = partial(em_step, x, *self.scale.blocks(blocks), 1e-9 * self.unit, mass)
+        return Point(x, *self.objective(x, terms), solve, terms)
 
     def curvature(self, terms: Terms) -> Curvature:
         information, products = map(self.scale.project, self.likelihood.information(terms))
+        if self.prior is not None:
+            information = information + np.diag(self.prior.precision)
         return Curvature(terms, information, products, is_positive(information))
 
     def sharpened(self, point: Point) -> Point:
@@ -114,6 +156,7 @@ class Model:
 
 
 def estimate_ml(model: Model, start: Floats | None = None) -> Estimate:
+    """Under a prior, this is the posterior mode."""
     totals = model.likelihood.totals
     # In small problems a Hessian costs about two EM steps, and in large ones five to twenty.
     small = totals.answers * model.likelihood.longest < 1e6
@@ -126,6 +169,10 @@ def estimate_ml(model: Model, start: Floats | None = None) -> Estimate:
         ascent = maximize(model.exact, point, 1e-4, 60, memory=0, escaped=model.escaped)
         point, curvature = ascent.point, ascent.point.terms
         if ascent.converged and not curvature.positive:
-            return Estimate(point.x, point.value, curvature, "the search ended at a saddle point")
+            return Estimate(
+                point.x, curvature.terms.loglik, curvature, "the search ended at a saddle point"
+            )
     loglik = point.value + 0.5 * point.gradient.dot(ascent.x - point.x)
+    if model.prior is not None:
+        loglik -= model.prior.value(ascent.x)
     return Estimate(ascent.x, loglik, curvature, model.failure(ascent))

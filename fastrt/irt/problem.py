@@ -1,10 +1,11 @@
 """A sample's usable items, ready for estimation, and the way back to named parameters."""
 
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
-from fastrt.arrays import Floats
+from fastrt.arrays import Bools, Floats
 from fastrt.bank import ItemBank
 from fastrt.diagnosis import describe_groups, describe_set_aside
 from fastrt.errors import InputError, counted, listing
@@ -15,6 +16,9 @@ from fastrt.irt.result import TwoPLFit
 from fastrt.irt.scale import AnchoredScale, Scale
 
 _FEWEST_ITEMS, _FEWEST_PERSONS = 3, 10
+# If this many persons all gave one answer, it is no accident, and the item measures nothing.
+_UNANIMOUS = 100
+_KEY_LEVEL = 0.05  # the chance of doubting any key, were all slopes 0
 
 
 def _squared_mass(block: Patterns) -> tuple[float]:
@@ -22,17 +26,28 @@ def _squared_mass(block: Patterns) -> tuple[float]:
 
 
 class Problem:
-    """`fixed` holds the anchors' slopes and intercepts, NaN for free items."""
+    """`fixed` holds the anchors' slopes and intercepts, NaN for free items.
+
+    With `shrinking`, an item that a few persons all got right, or all wrong, is kept for a prior.
+    """
 
     def __init__(
-        self, sample: Sample, fixed: Floats | None, fineness: float, set_aside: dict[str, str]
+        self,
+        sample: Sample,
+        fixed: Floats | None,
+        fineness: float,
+        set_aside: dict[str, str],
+        shrinking: bool = False,
     ) -> None:
         self.sample, self.fixed, self.fineness = sample, fixed, fineness
         self.set_aside = dict(set_aside)
         likelihood = self._likelihood()
         wrong, right = likelihood.totals.tallies.T
         if not likelihood.totals.tallies.all():
-            free = True if fixed is None else np.isnan(fixed[0, self.used])
+            free = np.ones(len(right), bool) if fixed is None else np.isnan(fixed[0, self.used])
+            if shrinking and np.count_nonzero(~free | (wrong * right > 0)) >= _FEWEST_ITEMS:
+                totals = likelihood.totals
+                free &= ((wrong + right) * totals.persons / totals.mass).round() >= _UNANIMOUS
             cases = [wrong + right == 0, free & (wrong == 0), free & (right == 0)]
             reasons = np.select(cases, ["no responses", "all right", "all wrong"], "")
             self.set_aside |= {
@@ -65,21 +80,24 @@ class Problem:
         blocks = self.sample.blocks.map(to_patterns, numbers).keep()
         return Likelihood(blocks, self.sample.weighted, self.fineness)
 
+    def _named(self, items: Bools) -> list[str]:
+        return [self.names[item] for item in np.flatnonzero(items)]
+
     def runaways(self, x: Floats) -> list[str]:
-        free = self.names
-        if self.fixed is not None:
-            free = [
-                name
-                for name, own in zip(free, np.isnan(self.fixed[0, self.used]), strict=True)
-                if own
-            ]
-        return [free[item] for item in np.flatnonzero(self.model.runaways(x, 0.5))]
+        away = self.model.scale.free.copy()
+        away[self.model.scale.free] = self.model.runaways(x, 0.5)
+        return self._named(away)
+
+    @property
+    def shrunk(self) -> list[str]:
+        return [] if self.model.prior is None else self._named(self.model.precision().any(axis=0))
 
     def _block_variances(self, estimate: Estimate) -> Floats:
         """For very long tests: each item's own 2 × 2 block, plus the doubt about the scale."""
         likelihood, scale = self.model.likelihood, self.model.scale
         theta, mass = scale.theta(estimate.x), likelihood.totals.mass
         level, cross, steep = likelihood.item_information(theta)
+        level, steep = np.array([level, steep]) + self.model.precision()
         slope = theta[len(level) :]
         variances = np.array([steep, level, -cross]) / np.maximum(level * steep - cross**2, 1e-200)
         variances[:2] += slope**2 / [[mass], [2 * mass]]
@@ -102,17 +120,20 @@ class Problem:
         spread[places] = values
         return spread
 
-    def _notes(self, estimate: Estimate, method: str, slope: Floats) -> list[str]:
+    def _notes(self, estimate: Estimate, method: str, slope: Floats, slope_se: Floats) -> list[str]:
         totals, names = self.model.likelihood.totals, self.sample.names
         size = f"{counted(totals.persons, 'person')}, {counted(len(self.names), 'item')}"
         notes = [f"Response model ({method}): {size}."]
         if estimate.failure:
             away = f" for {listing(found)}" if (found := self.runaways(estimate.x)) else ""
             notes.append(f"It did not converge: {estimate.failure}{away}.")
-        elif (negative := (slope < 0).nonzero()[0]).size:
+        clear = NormalDist().inv_cdf(_KEY_LEVEL / len(self.names)) * slope_se
+        if (negative := ((slope < clear) & (slope_se > 0)).nonzero()[0]).size:
             notes.append(
                 f"Negative slope, so check the key: {listing(names[i] for i in negative)}."
             )
+        if shrunk := self.shrunk:
+            notes.append(f"Too few answers, so shrunk towards the other items: {listing(shrunk)}.")
         notes += describe_set_aside(self.set_aside, "response model")
         if self.model.likelihood.longest < len(self.names):
             notes += describe_groups(self.sample.blocks, "responses", names, self.used)
@@ -126,9 +147,12 @@ class Problem:
             if inverse is None:
                 estimate = estimate._replace(failure="the data do not identify every parameter")
             else:
-                covariances = [inverse, inverse @ curvature.products @ inverse]
+                products = curvature.products
+                if model.prior is not None:
+                    products = products + np.diag(model.unit * model.prior.precision)
+                covariances = [inverse, inverse @ products @ inverse]
                 covariances.insert(0, covariances[weighted])
-        unbiased = method not in ("ml", "rmml")
+        unbiased = method not in ("ml", "map", "rmml")
         theta, covariances, mean, sd = model.scale.report(estimate.x, covariances, unbiased)
         if covariances:
             own = covariances[0]
@@ -143,7 +167,7 @@ class Problem:
             slope, intercept = np.where(np.isnan(self.fixed), [slope, intercept], self.fixed)
         variances = self._spread(variances, 1)
         intercept_se, slope_se = np.sqrt(np.abs(variances[:2]))
-        first, *rest = self._notes(estimate, method, slope)
+        first, *rest = self._notes(estimate, method, slope, slope_se)
         bank = ItemBank(
             names=self.sample.names,
             slope=slope,
@@ -170,4 +194,5 @@ class Problem:
             ability_mean=mean,
             ability_sd=sd,
             set_aside=self.set_aside,
+            shrunk=self.shrunk,
         )

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from fastrt.arrays import Floats
-from fastrt.irt.ml import Curvature, Estimate, Model, is_positive
+from fastrt.irt.ml import Curvature, Estimate, Model, Prior, is_positive
 from fastrt.optimize import Point, maximize
 
 _RIDGES = (0.5, 2.0, 0.15)
@@ -47,21 +47,21 @@ def _objective(model: Model, shrinkage: float, padding: float, x: Floats) -> Poi
     if not (is_positive(information) if padding else curvature.positive):
         return None
     inverse = np.linalg.inv(information)
-    value, gradient = penalty(model, curvature, inverse)
-    value = terms.loglik - value - shrinkage * x.dot(x)
-    gradient = model.scale.pull(terms.gradient) - gradient - 2 * shrinkage * x
+    value, gradient = model.objective(x, terms)
+    trace, by_trace = penalty(model, curvature, inverse)
+    value, gradient = value - trace - shrinkage * x.dot(x), gradient - by_trace - 2 * shrinkage * x
     return Point(x, value, gradient, inverse.dot, curvature)
 
 
-def _starts(model: Model, ml: Estimate, shrinkage: float) -> Iterator[Floats]:
+def _starts(model: Model, ml: Estimate, shrinkage: float, thorough: bool) -> Iterator[Floats]:
     """Points where j is positive definite, the most promising first."""
     if not ml.failure:
         yield ml.x
     # Uneven, so that items with the same answers cannot hold the search on a saddle.
     centre = model.start()
     centre += 0.05 * np.sin(np.arange(len(centre)))
-    for ridge in _RIDGES:
-        penalised = partial(model.rough, ridge=ridge * model.unit, centre=centre)
+    for ridge in _RIDGES if thorough else ():
+        penalised = model.under(Prior(centre, np.full(len(centre), ridge * model.unit))).rough
         x = maximize(penalised, penalised(centre), 0.01, 30).x
         for _ in range(6):
             lowest = np.linalg.eigvalsh(model.exact(x).terms.information)[0]
@@ -73,14 +73,17 @@ def _starts(model: Model, ml: Estimate, shrinkage: float) -> Iterator[Floats]:
                 x = maximize(padded, point, 0.02, 15, escaped=model.escaped).x
 
 
-def estimate_irbm(model: Model, ml: Estimate, penalised: bool) -> Estimate | None:
-    """None if j is nowhere positive definite."""
+def estimate_irbm(model: Model, ml: Estimate, penalised: bool, thorough: bool) -> Estimate | None:
+    """None if there is no start where j is positive definite.
+
+    Unless `thorough`, the only start is a finite `ml`, and the climb is short.
+    """
     shrinkage = model.unit / model.likelihood.totals.persons if penalised else 0.0
     objective, estimate = partial(_objective, model, shrinkage, 0.0), None
-    for start in _starts(model, ml, shrinkage):
+    for start in _starts(model, ml, shrinkage, thorough):
         if (point := objective(start)) is None:
             continue
-        ascent = maximize(objective, point, 1e-5, 150, escaped=model.escaped)
+        ascent = maximize(objective, point, 1e-5, 150 if thorough else 40, escaped=model.escaped)
         curvature = ascent.point.terms
         estimate = Estimate(ascent.x, curvature.terms.loglik, curvature, model.failure(ascent))
         if ascent.converged or (model.escaped(ascent.x) and not penalised):

@@ -1,7 +1,7 @@
 """The result of a 2PL fit."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,8 @@ class TwoPLFit(Result):
     ability_mean: float  # 0 and 1 unless anchors fix the scale
     ability_sd: float
     set_aside: dict[str, str]
+    shrunk: list[str]  # the items under a prior
+    freed: list[str] = field(default_factory=list)  # anchors that had drifted
 
     @property
     def message(self) -> str:

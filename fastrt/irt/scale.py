@@ -17,6 +17,7 @@ class Scale:
 
     def __init__(self, items: int) -> None:
         self.items = self.free_items = items
+        self.free = np.ones(items, bool)
 
     def theta(self, x: Floats) -> Floats:
         return x

@@ -1,10 +1,12 @@
 """Calibrating the lognormal model."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from fastrt.anchors import sound_anchors
 from fastrt.arrays import Floats
 from fastrt.bank import ItemBank
 from fastrt.choices import TIME_METHODS
@@ -13,6 +15,7 @@ from fastrt.errors import InputError, check_choice, check_whole, counted, listin
 from fastrt.inputs import Sample
 from fastrt.results import Result
 from fastrt.threads import serial_blas
+from fastrt.timing.drift import compare_anchors
 from fastrt.timing.ml import Estimate, estimate_ml
 from fastrt.timing.uncertainty import standard_errors
 from fastrt.timing.units import describe_scale
@@ -34,6 +37,7 @@ class LognormalFit(Result):
     method: str
     n_persons: int
     set_aside: dict[str, str]
+    freed: list[str]  # anchors that had drifted
     # For "bayes". R-hat and effective sample size are the worse of each item's two.
     draws: dict[str, Floats] = field(default_factory=dict)
     intervals: dict[str, Floats] = field(default_factory=dict)
@@ -113,7 +117,7 @@ def fit_lognormal(
 
     `method` is "ml", "robust" (trims stray times and aberrant persons) or "bayes" (`chains` of
     `draws` each, from `seed`). `weights` are sampling weights. Items in `anchors` keep their
-    values and set the scale.
+    values and set the scale, except those that have drifted from the rest.
     """
     check_choice("method", method, TIME_METHODS)
     check_whole(chains=(chains, 2), draws=(draws, 10), seed=(seed or 0, 0))
@@ -121,7 +125,8 @@ def fit_lognormal(
     if method == "bayes" and sample.weighted:
         raise InputError("A posterior has no place for sampling weights. Use ml or robust.")
     names, blocks = sample.names, sample.blocks
-    fixed = np.full((2, len(names)), np.nan) if anchors is None else sample.anchored(anchors)
+    anchoring = sound_anchors(sample, anchors, partial(compare_anchors, method == "robust"))
+    fixed = np.full((2, len(names)), np.nan) if anchoring.fixed is None else anchoring.fixed
     estimate, extras, factors = estimate_ml(blocks, names, fixed), {}, (1.0, 1.0)
     if method == "robust":
         from fastrt.timing import robust
@@ -148,7 +153,7 @@ def fit_lognormal(
         beta_se=errors[1],
         speed_sd=sd,
         time_method=method,
-        notes=_notes(estimate, sample, method),
+        notes=_notes(estimate, sample, method) + anchoring.notes("time model"),
     )
     return LognormalFit(
         bank=bank,
@@ -161,5 +166,6 @@ def fit_lognormal(
         method=method,
         n_persons=round(estimate.persons),
         set_aside=estimate.set_aside,
+        freed=anchoring.freed,
         **extras,
     )

@@ -1,0 +1,25 @@
+"""How a free calibration of times compares with its anchors."""
+
+import numpy as np
+
+from fastrt.anchors import Consensus, Readings, consensus
+from fastrt.arrays import Floats
+from fastrt.inputs import Sample
+from fastrt.timing.ml import estimate_ml
+from fastrt.timing.uncertainty import standard_errors
+
+_LEAST_SHIFT = 0.15  # in log seconds; a smaller change is no drift
+
+
+def compare_anchors(trim: bool, sample: Sample, fixed: Floats, errors: Floats) -> list[Consensus]:
+    """The anchors' readings of the sitting's mean speed. `trim` is for the robust method."""
+    names, blocks, none = sample.names, sample.blocks, np.full_like(fixed, np.nan)
+    free = estimate_ml(blocks, names, none)
+    if trim:
+        from fastrt.timing.robust import estimate_robust
+
+        free, blocks = estimate_robust(blocks, names, none, free)
+    beta = free.model.unpack(free.x)[1]
+    beta_se = standard_errors(free.model, free.x, names, blocks if sample.weighted else None)[1]
+    least = np.full(len(names), _LEAST_SHIFT)
+    return [consensus(Readings(fixed[1] - beta, np.hypot(beta_se, errors[1]), least))]
