@@ -76,7 +76,7 @@ def test_doubling_the_grid_changes_nothing(name, request):
         responses = simulate.exam(1500, 1000, 2).responses
     else:
         responses = real(request.getfixturevalue("shared"), name)
-    coarse, fine = fit_2pl(responses), fit_2pl(responses, fineness=2)
+    coarse, fine = fit_2pl(responses, "ml"), fit_2pl(responses, "ml", fineness=2)
     assert coarse.converged
     assert_allclose(theta(coarse), theta(fine), atol=2e-5)
 

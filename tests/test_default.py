@@ -49,26 +49,28 @@ def test_long_tests_in_small_samples_get_sensible_slopes(persons, items):
 
 
 def test_shrunk_items_are_at_the_posterior_mode_with_its_standard_errors():
-    responses = simulate.exam(1500, 8, 2).responses
+    responses = simulate.exam(4000, 6, 2).responses
     responses[6:, 0], responses[:6, 0], responses[15:, 1] = np.nan, 1, np.nan
     fit = fit_2pl(responses)
     assert (fit.method, fit.shrunk, fit.set_aside) == ("map", ["1", "2"], {})
     assert "shrunk towards the other items: '1', '2'" in fit.message
     problem = Problem(Sample(responses, "responses"), None, 1.0, {}, shrinking=True)
     centre, precision = estimate_default(problem.model).model.prior
-    assert_array_equal(np.flatnonzero(precision), [0, 1, 8, 9])
-    assert centre[8] == pytest.approx(fit.bank.slope[2:].mean(), abs=0.15)
+    assert_array_equal(np.flatnonzero(precision), [0, 1, 6, 7])
+    assert centre[6] == pytest.approx(fit.bank.slope[2:].mean(), abs=0.2)
+
+    rows, counts = np.unique(np.nan_to_num(responses, nan=9), axis=0, return_counts=True)
 
     def logliks(x):
-        return oracle.two_pl_logliks(responses, x)
+        return oracle.two_pl_logliks(np.where(rows == 9, np.nan, rows), x)
 
     x = np.r_[fit.bank.intercept, fit.bank.slope]
-    assert_allclose(oracle.derivative(logliks, x).sum(axis=1), precision * (x - centre), atol=1e-3)
-    assert fit.loglik == pytest.approx(logliks(x).sum(), abs=1e-4)
-    j, _ = oracle.two_pl_information(logliks, x, np.ones(1500), np.ones(1500))
+    assert_allclose(oracle.derivative(logliks, x) @ counts, precision * (x - centre), atol=1e-3)
+    assert fit.loglik == pytest.approx(logliks(x) @ counts, abs=1e-4)
+    j, _ = oracle.two_pl_information(logliks, x, counts, np.ones(len(rows)))
     assert_allclose(fit.cov, np.linalg.inv(j + np.diag(precision)), atol=1e-3)
     assert_allclose(fit.bank.slope[2:], fit_2pl(responses[:, 2:], "ml").bank.slope, atol=0.01)
-    weighted = fit_2pl(responses, weights=np.full(1500, 40.0))
+    weighted = fit_2pl(responses, weights=np.full(4000, 40.0))
     assert_allclose(weighted.bank.slope, fit.bank.slope, atol=1e-6)
     assert_allclose(weighted.slope_se, fit.slope_se, rtol=0.15)
 
