@@ -140,5 +140,6 @@ def fit_2pl(
     anchoring = sound_anchors(sample, anchors, _compare_anchors)
     fit = _fit(sample, anchoring.fixed, method, float(fineness), replicates, seed)
     fit.freed = anchoring.freed
-    fit.bank.notes += anchoring.notes("response model")
+    if fit.freed:
+        fit.bank = fit.bank.replace(notes=[*fit.bank.notes, *anchoring.notes("response model")])
     return fit
