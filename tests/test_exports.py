@@ -56,6 +56,24 @@ def test_qualtrics(name, header_rows):
         csv.writer(file).writerows(rows)
     expected = ["R_1", "R_2"], ["Q1#1", "Q1#2", "Q2"], [[[3.5, 4, 5], [6, 7, 8]]]
     assert contents(read(name, times="*_Page Submit")) == expected
+    frame = pd.DataFrame(rows[1:], columns=rows[0]).iloc[:, [1, 4]]
+    assert contents(read(frame, times="*_Page Submit")) == (["R_1", "R_2"], ["Q2"], [[[5], [8]]])
+
+
+def test_qualtrics_legacy_form():
+    text = "V1,V2,Q1_3\nResponseID,ResponseSet,Timing-Page Submit\nR_1,Default,2\n"
+    for person in (None, "V1", "ResponseID"):
+        assert contents(from_text(text, times="*_3", person=person)) == (["R_1"], ["Q1"], [[[2]]])
+
+
+def test_a_row_of_data_never_replaces_a_faulty_header():
+    for header, message in (("é,b", "--encoding"), ("a,a", "repeat")):
+        with pytest.raises(InputError, match=message):
+            from_text(f"{header}\n3,5\n4,6\n".encode("cp1252"), times="*")
+
+
+def test_an_item_number_saved_as_a_float_can_be_named():
+    assert from_text("id,item,rt\na,1.0,5\na,2.0,6\nb,1,7\n", exclude=1).items == ["2"]
 
 
 def test_patterns_that_capture_one_name():
@@ -177,6 +195,7 @@ def test_no_name_is_changed_by_a_guess():
         ("850;193.700", "s", None),
         ("2,5;1.234", "s", None),
         ("12.345;193.700", "s", [12.345, 193.7]),
+        ("1\u00a0212,5;1'000", "s", [1212.5, 1000]),
         ("83;12.125", "s", [83, 12.125]),
         ("1234.567;193.700", "ms", [1.234567, 0.1937]),
     ],
@@ -219,7 +238,7 @@ def test_defused_names_read_back():
 def test_a_pandas_index(index, name):
     frame = pd.DataFrame({"a": [1.0, 2, 4], "b": [3.0, 5, 6]}, index.rename(name))
     frame.to_parquet("data.parquet")
-    for source in ["data.parquet", frame][: 2 if name else 1]:
+    for source in ["data.parquet", frame, pa.table(frame)][: 3 if name else 1]:
         data = read(source, times="*")
         assert (data.persons, data.items) == (list(map(str, index)), ["a", "b"])
     pd.concat([frame, frame]).rename_axis(None).to_parquet("data.parquet")

@@ -50,6 +50,7 @@ def from_text(text, name="data.csv", **options):
         CLEAN.replace("id,rt_a,rt_b", "ID,RT_a,RT_b"),
         CLEAN.replace(",,7.25,,", ",NA,7.25,.,"),
         CLEAN.replace(",,7.25", ",0,7.25"),
+        CLEAN.replace(",,7.25", ",#DIV/0!,7.25"),
         CLEAN.replace(",1,0,", ",1.0,0.0,"),
         CLEAN.replace(",1,0,", ",TRUE,false,"),
         CLEAN.replace("83", "0:01:23").replace("12.5", "0:12.5"),

@@ -9,6 +9,8 @@ import pyarrow as pa
 from fastrt.data import Data, Kind
 from fastrt.errors import InputError
 from fastrt.io.columns import Plan, plan_columns
+from fastrt.io.header import label_rows
+from fastrt.io.indexes import UNNAMED, pandas_index, range_column
 from fastrt.io.labels import as_text
 from fastrt.io.objects import column_of
 from fastrt.io.options import ReadOptions
@@ -19,20 +21,27 @@ from fastrt.io.wide import refuse_row_numbers, wide_block
 _SOURCE = "the frame"
 
 
-def _index(native: Any) -> list[Any]:
-    """The named levels of a pandas index that are not also columns."""
+def _with_index(native: Any) -> tuple[Any, list[Any]]:
+    """The frame with the named levels of a pandas index as columns, and their names."""
+    if isinstance(native, pa.Table):
+        index = pandas_index(native.schema.metadata, len(native))
+        for name, numbers in index.items():
+            if numbers and name not in (UNNAMED, *native.column_names):
+                native = native.append_column(name, range_column(numbers))
+        return native, [name for name in index if name != UNNAMED]
     names = native.index.names if nw.dependencies.is_pandas_dataframe(native) else []
-    return [name for name in names if name is not None and name not in native.columns]
+    levels = [name for name in names if name is not None and name not in native.columns]
+    return native.reset_index(levels) if levels else native, levels
 
 
-def _eager(native: Any) -> Any:
-    if levels := _index(native):
-        native = native.reset_index(levels)
+def _planned(native: Any, options: ReadOptions) -> tuple[Any, Plan]:
+    native, index = _with_index(native)
     try:
         frame = nw.from_native(native)
     except (TypeError, nw.exceptions.DuplicateError) as error:
         raise InputError(f"Cannot read this as a frame: {error}") from None
-    return frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+    frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+    return frame, plan_columns(frame.columns, options, _SOURCE, index)
 
 
 def _arrow(column: Any, label: bool) -> Any:
@@ -50,17 +59,18 @@ def _piece(frame: Any, plan: Plan) -> Piece:
 
 
 def frame_piece(native: Any, options: ReadOptions) -> Piece:
-    frame = _eager(native)
-    plan = plan_columns(frame.columns, options, _SOURCE, _index(native))
+    frame, plan = _planned(native, options)
     if plan.offered:
         check_selection(plan.offered, options, _SOURCE)
-    return _piece(frame, plan)
+    if not plan.survey:
+        return _piece(frame, plan)
+    labels = label_rows(plan, [list(map(str, row)) for row in frame.head(2).rows()])
+    return replace(_piece(frame[labels:], plan), first_row=labels + 1)
 
 
 def read_item_columns(native: Any, kind: Kind) -> Data:
     """A frame in which every column but the IDs is an item."""
-    frame = _eager(native)
-    plan = plan_columns(frame.columns, ReadOptions.of({kind: "*"}), _SOURCE, _index(native))
+    frame, plan = _planned(native, ReadOptions.of({kind: "*"}))
     names, items = frame.columns, plan.measures[kind]
     numbers = frame[:, list(items.values())]
     if not all(kind.is_float() or kind.is_integer() for kind in numbers.schema.values()):

@@ -16,9 +16,11 @@ from fastrt.io.objects import MIXED
 from fastrt.io.pieces import Piece
 
 BLANKS = ["", ".", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>"]
+BLANKS += ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"]  # a workbook's error cells
 MAY_GROUP = "may group thousands. Name the decimal mark: --decimal . or --decimal ,"
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _CLOCK = r"^(?:(?:(?P<d>\d+) days?[,.]? )?(?P<h>\d+):)?(?P<m>\d+):(?P<s>[0-5]\d(?:\.\d+)?)$"
+_SPACER = "[ \u00a0\u202f'’]"
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _TICKS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
@@ -89,6 +91,10 @@ class _Column:
         def like(pattern: str) -> Array:
             return pc.match_substring_regex(text, pattern).to_numpy(zero_copy_only=False)
 
+        # Spaces and apostrophes can only group.
+        spaced = like(f"^[1-9]\\d{{0,2}}({_SPACER}\\d{{3}})+([.,]\\d*)?$")
+        if spaced.any():
+            text = pc.if_else(spaced, pc.replace_substring_regex(text, _SPACER, ""), text)
         decimal = self.options.decimal
         if decimal is None and (commas := like(r"\d,\d")).any():
             grouped = like(r"^[1-9]\d{0,2}(,\d{3})+(\.\d*)?$")

@@ -1,22 +1,20 @@
 """Parquet files, alone or in a folder."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
 from fastrt.errors import InputError
 from fastrt.io.columns import plan_columns
+from fastrt.io.indexes import UNNAMED, pandas_index, range_column
 from fastrt.io.options import ReadOptions
 from fastrt.io.pieces import Piece, batch_of, piece_rows
 from fastrt.io.selection import natural_order
 
 ENDINGS = (".parquet", ".pq")
-_UNNAMED = "__index_level_0__"
 # Such tables keep removed rows in their folders, and only their logs say which.
 _TABLE_LOGS = {"Delta": "_delta_log", "Iceberg": "metadata/*.metadata.json", "Hudi": ".hoodie"}
 
@@ -56,21 +54,6 @@ def folder_parts(folder: Path) -> dict[Path, dict[str, str | None]]:
     return parts
 
 
-def _pandas_index(metadata: Any) -> dict[str, range | None]:
-    """The index's levels. Consecutive numbers are not stored as a column, but as a range."""
-    described = json.loads((metadata.metadata or {}).get(b"pandas", "{}"))
-    levels: dict[str, range | None] = {}
-    for level in described.get("index_columns", []):
-        if isinstance(level, str):
-            levels[level] = None
-            continue
-        numbers = range(level["start"], level["stop"], level["step"])
-        plain = level["name"] is None and numbers == range(len(numbers))
-        if len(numbers) == metadata.num_rows and not plain:
-            levels[_UNNAMED if level["name"] is None else str(level["name"])] = numbers
-    return levels
-
-
 def _repeats(path: Path, name: str) -> bool:
     with parquet.ParquetFile(path) as file:
         column = file.read([name]).column(0)
@@ -82,16 +65,16 @@ def pieces(
 ) -> Iterator[Piece]:
     """`constants` are columns that the file leaves out. `alone` says that it is the whole input."""
     metadata = parquet.read_metadata(path)
-    stored, index = metadata.schema.to_arrow_schema().names, _pandas_index(metadata)
+    stored = metadata.schema.to_arrow_schema().names
+    index = pandas_index(metadata.metadata, metadata.num_rows)
     ranges = {name: numbers for name, numbers in index.items() if numbers and name not in stored}
-    names = list(dict.fromkeys([*ranges, *constants]))
-    names = stored + [name for name in names if name not in stored]
+    names = stored + [name for name in {**ranges, **constants} if name not in stored]
     plan, first = plan_columns(names, options, str(path), index=list(index)), 0
     # An index without a name may be no more than the row numbers of the frames that were joined.
-    unnamed = plan.person is not None and names[plan.person] == _UNNAMED and not options.person
+    unnamed = plan.person is not None and names[plan.person] == UNNAMED and not options.person
     if unnamed and plan.item is None and options.planner is None:
-        plan.header[names.index(_UNNAMED)] = ""
-        if not alone or (_UNNAMED in stored and _repeats(path, _UNNAMED)):
+        plan.header[names.index(UNNAMED)] = ""
+        if not alone or (UNNAMED in stored and _repeats(path, UNNAMED)):
             plan.person = None
     wanted = [names[column] for column in plan.wanted]
     repeating = [] if plan.item is None or plan.item >= len(stored) else [names[plan.item]]
@@ -100,8 +83,7 @@ def pieces(
         if name in stored:
             return batch.column(name)
         if name in ranges:
-            own = ranges[name][first : first + len(batch)]
-            return pa.array(np.arange(own.start, own.stop, own.step))
+            return range_column(ranges[name][first : first + len(batch)])
         return pa.repeat(pa.scalar(constants[name], pa.string()), len(batch))
 
     with parquet.ParquetFile(

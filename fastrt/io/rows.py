@@ -129,13 +129,13 @@ def read_rows(piece: Piece) -> Rows:
             missing[f"empty {kind}"] += int(outside.sum() - outside[kept].sum())
         batch, piece, outside = batch.take(kept), _Renumbered(plan, piece, kept=kept), outside[kept]
         labels = _labels(piece, batch)
+    if labels:
+        _refuse_totals(piece, labels[0][1])
     if plan.item is not None and (nameless := (labels[1][0] == BLANK_KEY) & ~outside).any():
         _check_nameless(piece, batch, nameless)
         batch = _emptied(plan, batch, nameless, missing)
         missing["rows without an item"] += int(np.count_nonzero(nameless))
     rows = Rows(plan, labels, {}, missing, left_out)
-    if labels:
-        _refuse_totals(piece, labels[0][1])
     for kind in plan.measures:
         rows.numbers[kind] = _measure(piece, batch, kind, rows)
     if plan.positions and "times" in plan.measures:

@@ -25,15 +25,14 @@ def _matching(entry: str, names: Collection[str], flags: int) -> set[str]:
         numbered = map(re.compile(rf"{before}(\d+)(?:\.0)?{after}", flags).fullmatch, names)
         if found := {match[0] for match in numbered if match and low <= int(match[1]) <= high}:
             return found
-    saved_as_float = r"(\.0)?" if entry.isdigit() else ""
-    pattern = re.compile(".*".join(map(re.escape, entry.split("*"))) + saved_as_float, flags)
+    pattern = re.compile(".*".join(map(re.escape, entry.split("*"))), flags)
     return set(filter(pattern.fullmatch, names))
 
 
 def _named_by(entry: str, names: set[str]) -> set[str]:
     """An item's own name wins over a range or pattern, and the same letter case over another."""
-    if entry in names:
-        return {entry}
+    if own := names & {entry, f"{entry}.0" if entry.isdigit() else entry}:  # saved as a float
+        return own
     return _matching(entry, names, re.S) or _matching(entry, names, re.S | re.I)
 
 
