@@ -72,6 +72,8 @@ def test_every_layout_gives_the_same_items(folder, text, options):
         (",a1,d,g,u / p,1,1,0,1 / q,1,0,0,1", "--ability-sd 1"),
         ("item,a,b,ability_sd / p,1,1,1 / q,1,0,2", "same in every row"),
         ("group,item,name,value / all,p,a1,1", "row for each item"),
+        ("item,a,b / p,2,1 / q,,1", "'q'.*no slope"),
+        ("item,a,b,D / p,2,1,1 / q,2,1,1.7 / r,2,1,", "D is blank"),
         ("item,a,b / p,2,1 / ,2,1", "no item name"),
     ],
 )

@@ -106,7 +106,7 @@ def _load(source: Any, ignored: set[str]) -> _Table:
                 numbers.setdefault(at, []).append(read_numbers(piece, batch, [at])[:, 0])
     assert plan is not None
     whole = {at: np.concatenate(parts).astype(float) for at, parts in numbers.items()}
-    valued = ~np.isnan(list(whole.values())).all(axis=0)
+    valued = np.asarray(~np.isnan(list(whole.values())).all(axis=0))
     if plan.person is None:
         names = _index_names(source) or [str(row + 1) for row in range(len(valued))]
     named = np.array(names) != ""
@@ -227,6 +227,8 @@ def _scaling(table: _Table, stated: Floats | None, given: float) -> Any:
     if np.isnan(stated).all():
         return given
     if np.nanmin(stated) != np.nanmax(stated):
+        if (wrong := np.isnan(stated)).any():
+            raise table.refuse("column D is blank, and differs among the other items.", wrong)
         return stated
     return np.nanmax(stated)  # It may be stated only once.
 
@@ -272,6 +274,8 @@ def _response_model(
     scaling = _scaling(table, found.get("scaling"), scaling)
     if "difficulty" in found:
         difficulty = np.where(np.isinf(found["difficulty"]), np.nan, found["difficulty"])
+        if (wrong := np.isnan(slope) & ~np.isnan(difficulty)).any():
+            raise table.refuse("there is a difficulty, but no slope.", wrong)
         implied, slack = -slope * difficulty, _ROUNDING * (1 + np.abs(slope) + np.abs(difficulty))
         which = "the intercept and −slope × difficulty"
         intercept = (

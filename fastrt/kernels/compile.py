@@ -3,6 +3,7 @@
 import logging
 import multiprocessing
 import os
+import re
 import threading
 import types
 import zlib
@@ -14,7 +15,7 @@ from typing import Any, TypeVar, cast
 
 from numba import int64, njit, prange
 from numba.core import cgutils, event
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.runtime import rtsys
 from numba.core.types import BaseTuple, CPointer, Tuple, unliteral
 from numba.extending import intrinsic
@@ -27,8 +28,18 @@ F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
 # Python sees Ctrl-C only between launches.
 _PARTS_PER_LAUNCH = 128
-# Numba's cache misses edits to helpers in other files, so its key gets all their sources.
-_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+
+
+def _sources_key() -> int:
+    """Numba's cache misses edits to other files: kernels, and the modules of their constants."""
+    folder = Path(__file__).parent
+    kernels = b"".join(map(Path.read_bytes, sorted(folder.glob("*.py"))))
+    imported = sorted(set(re.findall(r"^from fastrt\.(?!kernels)(\w+) ", kernels.decode(), re.M)))
+    others = b"".join((folder.parent / f"{name}.py").read_bytes() for name in imported)
+    return zlib.crc32(kernels + others)
+
+
+_SOURCES = _sources_key()
 
 
 def _internal(func: F, **options: Any) -> F:
@@ -58,7 +69,31 @@ def allocating(func: F) -> F:
     return _internal(func, _nrt=True)
 
 
+class _CheckedFiles(IndexDataCacheFile):
+    """Damaged machine code would crash the process, so each file ends in a checksum."""
+
+    def _dump(self, content: Any) -> bytes:
+        pickled = super()._dump(content)
+        return pickled + zlib.crc32(pickled).to_bytes(4)
+
+    def _load_data(self, name: str) -> Any:
+        stored = Path(self._data_path(name)).read_bytes()
+        intact = zlib.crc32(stored[:-4]).to_bytes(4) == stored[-4:]
+        return super()._load_data(name) if intact else None
+
+    def _load_index(self) -> Any:
+        try:
+            return super()._load_index()
+        except Exception:  # Unpickling a damaged file can raise anything.
+            return {}
+
+
 class _Cache(FunctionCache):
+    def __init__(self, func: Any) -> None:
+        super().__init__(func)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         # Numba's version first imports its whole compiler, which doubles the start-up time.
         rtsys.initialize(context)
