@@ -295,15 +295,22 @@ class ItemBank(Result):
         layout: str | None = None,
         ability_sd: float | None = None,
         ignore_columns: str | Sequence[str] = (),
+        encoding: str | None = None,
+        decimal: str | None = None,
+        sheet: str | None = None,
     ) -> "ItemBank":
         """Read a file or frame of fastrt's, mirt's, TAM's or catR's, in full or not at all.
 
         Its logit is `scaling`·a(θ − b). `layout` ("fastrt", "tam" or "catr") settles what the
-        columns mean, `ability_sd` is the SD of θ, and `ignore_columns` are left unread.
+        columns mean, `ability_sd` is the SD of θ, and `ignore_columns` are left unread. The
+        other options are those of `read`.
         """
         from fastrt.io.parameters import read_table
 
-        return ItemBank(**read_table(source, scaling, layout, ability_sd, ignore_columns))
+        reading = {"encoding": encoding, "decimal": decimal, "sheet": sheet}
+        return ItemBank(
+            **read_table(source, scaling, layout, ability_sd, ignore_columns, **reading)
+        )
 
     @staticmethod
     def load(path: PathLike) -> "ItemBank":

@@ -117,6 +117,13 @@ def test_items_are_found_by_name(folder):
     assert ItemBank.from_table(frame).names == ["2", "1"]
 
 
+def test_a_table_from_excel_abroad(folder):
+    Path("t.csv").write_bytes("item;a;b;content\nq;1,5;-0,5;Géométrie\n".encode("cp1252"))
+    assert ItemBank.from_table("t.csv").intercept[0] == 0.75
+    Path("t.csv").write_bytes("item;a;b\nDvořák;1,5;-0,5\n".encode("cp1250"))
+    assert ItemBank.from_table("t.csv", encoding="cp1250").names == ["Dvořák"]
+
+
 def test_a_table_from_catr(shared):
     cases = shared.parent / "cases"
     scores = fastrt.score(

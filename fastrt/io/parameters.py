@@ -89,12 +89,12 @@ def _words(column: Any) -> list[str]:
     return [word.strip() for word in as_text(column).to_pylist()]
 
 
-def _load(source: Any, ignored: set[str]) -> _Table:
+def _load(source: Any, options: ReadOptions) -> _Table:
     names: list[str] = []
     words: dict[int, list[str]] = {}
     numbers: dict[int, list[Floats]] = {}
     plan = None
-    for piece in open_pieces(source, ReadOptions(planner=partial(_plan, ignored))):
+    for piece in open_pieces(source, options):
         if plan is not None and piece.plan.header != plan.header:
             raise InputError(f"{plan.source} and {piece.plan.source} have different columns.")
         plan, batch = piece.plan, piece.load()
@@ -304,13 +304,15 @@ def read_table(
     layout: str | None,
     ability_sd: float | None,
     ignore_columns: str | Sequence[str],
+    **reading: str | None,
 ) -> dict[str, Any]:
     """The keywords of an `ItemBank`."""
     _check_scaling(scaling)
     if layout is not None:
         check_choice("layout", layout, LAYOUTS)
     ignored = ignore_columns.split(",") if isinstance(ignore_columns, str) else ignore_columns
-    table = _load(source, {key_of(heading.strip()) for heading in ignored})
+    planner = partial(_plan, {key_of(heading.strip()) for heading in ignored})
+    table = _load(source, ReadOptions.of({**reading, "planner": planner}))
     chosen = _layout(table) if layout is None else LAYOUTS[layout]
     _check_model(table, chosen)
     found = _by_role(table, chosen)
