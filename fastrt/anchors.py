@@ -47,7 +47,7 @@ class Anchoring(NamedTuple):
             return []
         return [
             f"Freed {counted(len(self.freed), 'anchor')} of the {model} that drifted from the "
-            f"others, and estimated them afresh: {listing(self.freed, 50)}."
+            f"others, to estimate afresh: {listing(self.freed, 50)}."
         ]
 
 
@@ -94,7 +94,7 @@ def sound_anchors(
     as_is = next(iter(sample.blocks.map(attrgetter("as_is"))))
     # Groups of items that no person links have no common scale without their anchors.
     if (
-        "anchors" in as_is
+        {"anchors", "all"} & set(as_is)
         or held.sum() < 2
         or describe_groups(sample.blocks, sample.kind, sample.names, held)
     ):

@@ -37,7 +37,9 @@ def test_the_correction_is_made_where_it_matters(persons, method):
     assert fit.bank == fit_2pl(responses, method).bank
 
 
-@pytest.mark.parametrize(("persons", "items"), [(12, 10), (25, 40), (20, 120), (60, 700)])
+@pytest.mark.parametrize(
+    ("persons", "items"), [(12, 10), (25, 40), (20, 120), (60, 700), (300, 900)]
+)
 def test_long_tests_in_small_samples_get_sensible_slopes(persons, items):
     for seed in range(4):
         exam = simulate.exam(persons, items, seed)
@@ -46,6 +48,7 @@ def test_long_tests_in_small_samples_get_sensible_slopes(persons, items):
         assert not fit.set_aside
         assert np.abs(fit.bank.slope).max() <= 6
         assert np.sqrt(np.mean((fit.bank.slope - exam.bank.slope) ** 2)) < 1.1
+        assert np.mean(fit.bank.slope - exam.bank.slope) == pytest.approx(0, abs=2.5 / persons**0.5)
 
 
 def test_shrunk_items_are_at_the_posterior_mode_with_its_standard_errors():
@@ -86,6 +89,14 @@ def test_an_adaptive_test_is_scored_on_every_answer():
     assert np.std(own - theta) < 1.03 * np.std(best - theta)
     with pytest.raises(InputError, match="default method shrinks"):
         fit_2pl(responses, "irbmp")
+
+
+def test_a_step_function_does_not_define_the_scale():
+    responses = simulate.exam(3000, 20, 1).responses
+    responses[:, 0] = responses[:, 1:].sum(axis=1) > 9
+    fit = fit_2pl(responses)
+    assert list(fit.set_aside) == ["1"]
+    assert_allclose(fit.bank.slope[1:], fit_2pl(responses[:, 1:]).bank.slope)
 
 
 def test_five_answers_an_item_still_rank_persons():

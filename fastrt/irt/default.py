@@ -13,10 +13,13 @@ from fastrt.irt.shrinkage import fit_shrinkage
 # The correction matters where the typical item has no more answers than this, or a slope with a
 # larger standard error than this. Elsewhere the bias is under a tenth of the standard error.
 _AMPLE_ANSWERS, _PRECISE_SLOPE = 1000, 0.25
+# With more items than this times the squared persons, iRBMp's penalty flattens every slope.
+_ITEMS_BY_SQUARED_PERSONS = 0.1
 # An item is rarely shown if it has under this share of the typical item's answers.
 _RARE_SHARE = 0.5
 # A slope is wild if it is steeper than this and has a larger standard error than this.
 _WILD_SLOPE, _WILD_ERROR = 6.0, 1.0
+_STEP_SLOPE = 8.0
 
 
 class Choice(NamedTuple):
@@ -75,8 +78,14 @@ def estimate_default(model: Model, correct: bool = True) -> Choice:
             return _attempt(model, None, correct)
         return _attempt(model.under(shrinkage().prior(model, items)), shrinkage().x, correct)
 
-    correctable = typical >= FEW_ANSWERS and model.full
-    if correctable or typical > _AMPLE_ANSWERS:
+    def mostly_weak() -> bool:
+        return bool(answers.dot(shrinkage().weak) > 0.5 * model.answers.sum())
+
+    squeezed = (
+        model.likelihood.items > _ITEMS_BY_SQUARED_PERSONS * model.likelihood.totals.persons**2
+    )
+    correctable = typical >= FEW_ANSWERS and model.full and not squeezed
+    if correctable or typical > _AMPLE_ANSWERS or not mostly_weak():
         for _ in range(2):
             choice, wild = attempt(shrunk, correct and correctable)
             if wild is None:
@@ -84,4 +93,11 @@ def estimate_default(model: Model, correct: bool = True) -> Choice:
             if not (wild & ~shrunk).any():
                 break
             shrunk |= wild
-    return attempt(shrunk | shrinkage().weak, False)[0]
+    # The weakest are the steepest, so shrinking many of them alone would flatten the whole test.
+    return attempt(shrunk | shrinkage().weak | mostly_weak(), False)[0]
+
+
+def step_items(choice: Choice) -> Bools:
+    """By item, those that not even the prior holds. They would define the scale."""
+    model, slopes = choice.model, choice.model.scale.theta(choice.estimate.x).reshape(2, -1)[1]
+    return model.precision().any(axis=0) & (np.abs(slopes) > _STEP_SLOPE)

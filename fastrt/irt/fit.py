@@ -9,7 +9,7 @@ from fastrt.bank import ItemBank
 from fastrt.choices import MAX_HESSIAN_ITEMS, RESPONSE_METHODS
 from fastrt.errors import InputError, check_choice, check_whole, listing
 from fastrt.inputs import Sample
-from fastrt.irt.default import estimate_default
+from fastrt.irt.default import estimate_default, step_items
 from fastrt.irt.drift import compare_anchors
 from fastrt.irt.ml import FEW_ANSWERS, Estimate, estimate_ml
 from fastrt.irt.problem import Problem
@@ -64,11 +64,11 @@ def _automatic(sample: Sample, fixed: Floats | None, fineness: float, label: str
     set_aside: dict[str, str] = {}
     while True:
         problem = Problem(sample, fixed, fineness, set_aside, shrinking=True)
-        problem.model, estimate, method = estimate_default(problem.model, correct=not label)
-        # What the prior cannot hold is a step function in a large sample.
-        if not (estimate.failure and (runaways := problem.runaways(estimate.x))):
-            return problem.result(estimate, label or method, [])
-        set_aside |= dict.fromkeys(runaways, "no finite estimate")
+        choice = estimate_default(problem.model, correct=not label)
+        problem.model = choice.model
+        if not (steps := problem.named(step_items(choice))):
+            return problem.result(choice.estimate, label or choice.method, [])
+        set_aside |= dict.fromkeys(steps, "no finite estimate")
 
 
 def _robust(sample: Sample, fixed: Floats | None, fineness: float) -> TwoPLFit:

@@ -80,17 +80,17 @@ class Problem:
         blocks = self.sample.blocks.map(to_patterns, numbers).keep()
         return Likelihood(blocks, self.sample.weighted, self.fineness)
 
-    def _named(self, items: Bools) -> list[str]:
+    def named(self, items: Bools) -> list[str]:
         return [self.names[item] for item in np.flatnonzero(items)]
 
     def runaways(self, x: Floats) -> list[str]:
         away = self.model.scale.free.copy()
         away[self.model.scale.free] = self.model.runaways(x, 0.5)
-        return self._named(away)
+        return self.named(away)
 
     @property
     def shrunk(self) -> list[str]:
-        return [] if self.model.prior is None else self._named(self.model.precision().any(axis=0))
+        return [] if self.model.prior is None else self.named(self.model.precision().any(axis=0))
 
     def _block_variances(self, estimate: Estimate) -> Floats:
         """For very long tests: each item's own 2 × 2 block, plus the doubt about the scale."""
