@@ -14,7 +14,7 @@ from fastrt.irt.shrinkage import fit_shrinkage
 # larger standard error than this. Elsewhere the bias is under a tenth of the standard error.
 _AMPLE_ANSWERS, _PRECISE_SLOPE = 1000, 0.25
 # With more items than this times the squared persons, iRBMp's penalty flattens every slope.
-_ITEMS_BY_SQUARED_PERSONS = 0.1
+_ITEMS_BY_SQUARED_PERSONS = 0.07
 # An item is rarely shown if it has under this share of the typical item's answers.
 _RARE_SHARE = 0.5
 # A slope is wild if it is steeper than this and has a larger standard error than this.
