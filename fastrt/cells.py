@@ -117,6 +117,12 @@ class Cells:
         amounts = values if self.sparse else values.sum(axis=0)
         return np.bincount(self.items, amounts, len(self.names)).astype(float)
 
+    def row_counts(self, marked: Bools) -> Ints:
+        """How many of each row's cells are marked."""
+        if self.sparse:
+            return np.diff(np.append(0, marked.cumsum())[self.starts])
+        return marked.sum(axis=1)
+
     def place(self, wrong: Bools) -> tuple[int, int, Any]:
         """The row, item number and value of the first cell that `wrong` marks."""
         index = np.unravel_index(np.argmax(wrong), wrong.shape)

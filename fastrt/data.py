@@ -11,10 +11,15 @@ from fastrt import values
 from fastrt.arrays import Floats, Ints
 from fastrt.cells import Cells
 from fastrt.choices import MAX_ITEMS
-from fastrt.errors import InputError, counted, listing
+from fastrt.errors import InputError, check_choice, counted, listing
 
 Kind: TypeAlias = Literal["times", "responses"]
 KINDS: tuple[Kind, Kind] = ("times", "responses")
+# What `as_is` can name.
+CHECKS = (
+    *("clock", "constant", "codes", "units", "scores"),
+    *("fixed", "totals", "repeats", "not-reached", "absent", "all"),
+)
 
 
 def check_names(names: Sequence[str]) -> None:
@@ -47,6 +52,21 @@ class Data:
     order_known: bool = True  # False for long data without positions
     source: str = ""
     as_is: tuple[str, ...] = ()  # the checks that are to take these data as they are
+    unit: str = "s"  # in which the times were typed
+    # The first pass over the times, while one fit runs. A copy does not inherit it.
+    survey: Any = field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        for check in self.as_is:
+            check_choice("as_is", check, CHECKS)
+
+    def taken_as_is(self, checks: str | Sequence[str] | None) -> "Data":
+        """These data, exempt from these checks too."""
+        if not checks:
+            return self
+        return replace(
+            self, as_is=(*self.as_is, *([checks] if isinstance(checks, str) else checks))
+        )
 
     @classmethod
     def from_arrays(
@@ -56,6 +76,7 @@ class Data:
         *,
         persons: Sequence[Any] | None = None,
         items: Sequence[Any] | None = None,
+        as_is: str | Sequence[str] = (),
     ) -> "Data":
         """Join persons-by-items arrays of seconds and of 0/1 responses, with NaN for missing."""
         data = cls()
@@ -74,7 +95,7 @@ class Data:
             if len(persons) != len(data):
                 raise InputError(f"There are {len(data):,} rows but {len(persons):,} persons.")
             data.ids = pa.array(map(str, persons), pa.string())
-        return data
+        return data.taken_as_is(as_is)
 
     def __len__(self) -> int:
         return self.cells("responses" if self.times is None else "times").rows

@@ -1,7 +1,8 @@
 """Whatever users pass as data, in the form that a model needs."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,9 +10,9 @@ from fastrt import values
 from fastrt.arrays import Floats
 from fastrt.bank import PAIRS, ItemBank
 from fastrt.blocks import Blocks
-from fastrt.cells import Cells
 from fastrt.data import Data, Kind, check_names
 from fastrt.errors import InputError, listing
+from fastrt.examination.verdict import examine
 
 
 def check_bank(bank: Any) -> None:
@@ -57,36 +58,56 @@ def as_either(data: Any, bank: ItemBank | None = None) -> Data:
         return times
 
 
-def _names(block: Data, kind: Kind) -> tuple[list[str], bool]:
-    return block.cells(kind).names, block.weights is not None
+class _Outline(NamedTuple):
+    names: list[str]
+    weighted: bool
+    timed: bool
+    as_is: tuple[str, ...]
 
 
-def _only(block: Data, kind: Kind, names: list[str]) -> Data:
-    other: dict[str, Any] = {"times": None, "responses": None}
-    return replace(block, **{**other, kind: block.cells(kind).renumbered(names)})
+def _outline(block: Data, kind: Kind) -> _Outline:
+    timed = block.times is not None
+    return _Outline(block.cells(kind).names, block.weights is not None, timed, block.as_is)
+
+
+def _numbered(block: Data, kind: Kind, names: list[str], as_is: Any) -> Data:
+    """Responses keep their times, which show what was not reached."""
+    cells: dict[str, Any] = {"responses": None, kind: block.cells(kind).renumbered(names)}
+    return replace(block, **cells).taken_as_is(as_is)
 
 
 class Sample:
-    """The blocks of a calibration, with one numbering of their items."""
+    """The examined blocks of a calibration, with one numbering of their items.
 
-    def __init__(self, data: Any, kind: Kind, weights: Any = None, counts: Any = None) -> None:
+    The fit leaves out the items in `set_aside`, and passes on the `notes`.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        kind: Kind,
+        weights: Any = None,
+        counts: Any = None,
+        as_is: str | Sequence[str] = (),
+    ) -> None:
         self.kind = kind
-        self.blocks: Blocks[Data]
         if isinstance(data, Blocks):
-            found = list(data.map(_names, kind))
-            self.names = list(dict.fromkeys(name for names, _ in found for name in names))
+            found = list(data.map(Data.taken_as_is, as_is).map(_outline, kind))
+            self.names = list(dict.fromkeys(name for own in found for name in own.names))
             check_names(self.names)
-            self.named, self.weighted = True, found[0][1]
-            self.blocks = data.map(_only, kind, self.names)
-            return
-        block = as_data(data, kind)
-        for what, given in (("weights", weights), ("counts", counts)):
-            if given is not None:
-                checked: Any = values.as_weights(given, len(block), what, lambda r: f"Row {r + 1}")
-                block = replace(block, **{what: checked})
-        cells: Cells = block.cells(kind)
-        self.names, self.named, self.weighted = cells.names, cells.named, block.weights is not None
-        self.blocks = Blocks([block])
+            self.named, outline = True, found[0]
+            blocks = data.map(_numbered, kind, self.names, as_is)
+        else:
+            block = as_data(data, kind).taken_as_is(as_is)
+            for what, given in (("weights", weights), ("counts", counts)):
+                if given is not None:
+                    own: Any = values.as_weights(given, len(block), what, lambda r: f"Row {r + 1}")
+                    block = replace(block, **{what: own})
+            blocks, outline = Blocks([block]), _outline(block, kind)
+            self.names, self.named = outline.names, block.cells(kind).named
+        self.weighted, self.as_is = outline.weighted, outline.as_is
+        verdict = examine(blocks, kind, self.names, self.as_is, outline.timed)
+        self.blocks, self.set_aside, self.notes = verdict
 
     def anchored(self, anchors: ItemBank, suffix: str = "") -> Floats:
         """The model's pair of parameters for each item, NaN where it is free.

@@ -1,6 +1,6 @@
 """`score`: every per-person result in one table, block by block."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fastrt.arrays import Ints
 from fastrt.bank import PAIRS, ItemBank
 from fastrt.blocks import Blocks
 from fastrt.calibration import calibrate
 from fastrt.choices import ABILITY_METHODS, SPEED_METHODS
 from fastrt.data import Data
 from fastrt.errors import check_choice, counted, listing
+from fastrt.examination.sketch import Sketch
+from fastrt.examination.verdict import examine_with_bank
 from fastrt.inputs import check_bank, scorable
 from fastrt.io.ledger import Ledger, Receipt, receipt
 from fastrt.results import Table, arrow_table, status_column
 from fastrt.sources import as_blocks, kept_blocks
 from fastrt.statuses import CONSTANT_TIMES, WORDS
 from fastrt.tally import Count, count_statuses
-from fastrt.timing.units import check_unit, off_scale
 
 if TYPE_CHECKING:
     from fastrt.screening.persons import Flags
@@ -73,7 +73,7 @@ class Scored(NamedTuple):
     id_column: str
     receipt: Receipt
     totals: Totals
-    off_scale: Ints | None
+    sketch: Sketch | None
     constants: Counter[float]
     notes: list[str]
 
@@ -95,7 +95,7 @@ def _notes(block: Data, bank: ItemBank, settings: Settings) -> Iterator[str]:
 def score_block(block: Data, bank: ItemBank, settings: Settings) -> Scored:
     kinds, speed, notes = scorable(block, bank), None, list(_notes(block, bank, settings))
     columns: dict[str, Any] = {}
-    totals, unit, constants = Totals(), None, Counter[float]()
+    totals, sketch, constants = Totals(), None, Counter[float]()
     if "times" in kinds:
         from fastrt.timing.speed import block_speed
 
@@ -103,7 +103,7 @@ def score_block(block: Data, bank: ItemBank, settings: Settings) -> Scored:
         speed = block_speed(block, bank, *chosen)
         columns = {"n_times": speed.n_items, "tau": speed.tau, "tau_se": speed.se}
         columns |= {"tau_ml": speed.tau_ml, "speed_status": status_column(speed.codes)}
-        totals.speeds, unit = count_statuses(speed.codes, block), off_scale(speed.tau_ml)
+        totals.speeds, sketch = count_statuses(speed.codes, block), speed.sketch()
         if WORDS[CONSTANT_TIMES] in totals.speeds:
             rows = (
                 block.cells("times").take(np.flatnonzero(speed.codes == CONSTANT_TIMES)).as_sparse()
@@ -130,7 +130,7 @@ def score_block(block: Data, bank: ItemBank, settings: Settings) -> Scored:
         totals.flags, totals.groups = screening.counts(), screening.group_sizes()
         notes += screening.notes
     return Scored(
-        arrow_table(columns), block.id_column, receipt(block), totals, unit, constants, notes
+        arrow_table(columns), block.id_column, receipt(block), totals, sketch, constants, notes
     )
 
 
@@ -163,23 +163,23 @@ class Run:
         """
         if self.settings.screen:
             blocks = self._choose_nulls(blocks, kept)
-        units: dict[str, Any] = defaultdict(int)
+        sketch: Sketch | None = None
         name = ""
         for scored in blocks.map(score_block, self.bank, self.settings):
             ids, rows, first = scored.receipt.ids, scored.receipt.rows, self.ledger.rows + 1
             if ids is None:
                 ids = pa.array(np.arange(first, first + rows)).cast(pa.string())
             self.ledger.add(scored.receipt)
-            if scored.off_scale is not None:
-                units[scored.receipt.source] += scored.off_scale
+            if scored.sketch is not None:
+                sketch = scored.sketch if sketch is None else sketch + scored.sketch
             self.totals.add(scored.totals)
             self.constants += scored.constants
             self.notes |= dict.fromkeys(scored.notes)
             taken = scored.id_column in scored.table.column_names
             name = name or ("person" if taken else scored.id_column)
             yield scored.table.add_column(0, name, ids)
-        for source, counts in units.items():
-            check_unit(counts, source)
+        if sketch is not None:
+            examine_with_bank(sketch, self.bank)
         self.ledger.close()
 
     def remarks(self) -> list[str]:

@@ -26,6 +26,8 @@ def as_blocks(source: Any, options: dict[str, Any], bank: ItemBank | None = None
     if isinstance(source, Blocks):
         return source
     options = dict(options)
+    if as_is := options.pop("as_is", None):
+        return as_blocks(source, options, bank).map(Data.taken_as_is, as_is)
     client, place = options.pop("client", None), Blocks[Any]([])
     reading = ReadOptions.of(options)
     dask = sys.modules.get("dask.dataframe")

@@ -254,4 +254,5 @@ def long_block(bucket: Bucket) -> Data:
         order_known="positions" in columns,
         source=plan.source,
         as_is=tuple(plan.options.as_is),
+        unit=plan.options.unit,
     )

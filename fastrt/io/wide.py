@@ -74,4 +74,5 @@ def wide_block(piece: Piece) -> Data:
         missing=rows.missing,
         source=plan.source,
         as_is=tuple(plan.options.as_is),
+        unit=plan.options.unit,
     )

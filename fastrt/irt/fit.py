@@ -1,5 +1,6 @@
 """Calibrating the 2PL: which estimator runs, and what follows when it fails."""
 
+from collections.abc import Sequence
 from copy import copy
 from typing import Any
 
@@ -117,6 +118,7 @@ def fit_2pl(
     seed: int | None = 0,
     replicates: int = 200,
     fineness: float = 1.0,
+    as_is: str | Sequence[str] = (),
 ) -> TwoPLFit:
     """Estimate each item's slope and intercept from responses coded 0 and 1.
 
@@ -126,12 +128,13 @@ def fit_2pl(
     `counts` are row frequencies and `weights` sampling weights. Items in `anchors` keep their
     values and set the scale, except those that have drifted from the rest. `fineness` multiplies
     the quadrature nodes. Check `.converged`.
+    `as_is` names the checks that are to take the data as they are.
     """
     check_choice("method", method, RESPONSE_METHODS)
     check_whole(replicates=(replicates, 2), seed=(seed or 0, 0))
     if not 0.5 <= fineness <= 16:
         raise InputError(f"fineness must lie between 0.5 and 16, not {fineness}.")
-    sample = Sample(data, "responses", weights, counts)
+    sample = Sample(data, "responses", weights, counts, as_is)
     if method in _FULL_HESSIAN_METHODS and len(sample.names) > MAX_HESSIAN_ITEMS:
         raise InputError(
             f"Method {method!r} takes at most {MAX_HESSIAN_ITEMS} items, not "

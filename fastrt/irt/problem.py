@@ -40,7 +40,7 @@ class Problem:
         shrinking: bool = False,
     ) -> None:
         self.sample, self.fixed, self.fineness = sample, fixed, fineness
-        self.set_aside = dict(set_aside)
+        self.set_aside = sample.set_aside | set_aside
         likelihood = self._likelihood()
         wrong, right = likelihood.totals.tallies.T
         if not likelihood.totals.tallies.all():
@@ -134,7 +134,7 @@ class Problem:
             )
         if shrunk := self.shrunk:
             notes.append(f"Too few answers, so shrunk towards the other items: {listing(shrunk)}.")
-        notes += describe_set_aside(self.set_aside, "response model")
+        notes += self.sample.notes + describe_set_aside(self.set_aside, "response model")
         if self.model.likelihood.longest < len(self.names):
             notes += describe_groups(self.sample.blocks, "responses", names, self.used)
         return notes

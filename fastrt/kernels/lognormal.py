@@ -8,7 +8,7 @@ from fastrt.arrays import Floats, Ints, Layout
 from fastrt.kernels.compile import Kernel
 from fastrt.kernels.numerics import CROSS_UPPER, log, multiply, scratch, share
 from fastrt.kernels.simd import LANES, lane_sum, load, load_strided, splat, sqrt, store, where
-from fastrt.kernels.tiles import add_to_items, load_tile, new_tile
+from fastrt.kernels.tiles import add_to_items, load_tile, longest_times, new_tile
 from fastrt.statuses import ONE_TIME
 
 _BATCH = 64
@@ -17,17 +17,26 @@ _LOG_2PI = math.log(2 * math.pi)
 
 @Kernel
 def survey(
-    part: int, parts: int, cells: Layout, mass: Floats, ones: Floats, tally: Ints, products: Floats
+    part: int,
+    parts: int,
+    cells: Layout,
+    mass: Floats,
+    ones: Floats,
+    out: tuple[Ints, Floats],
+    products: Floats,
 ) -> None:
-    """Each row's status and number of times. Unless `products` is empty, also the weighted
-    cross-products of (1 − log t, 1) over the complete rows."""
+    """Each row's status and number of times, and its mean of 1 − log t and longest time. Unless
+    `products` is empty, also the weighted cross-products of (1 − log t, 1) over complete rows."""
+    tally, paces = out
     tile, size = new_tile(cells), products.shape[1]
     rows, sums = scratch(_BATCH, size), scratch(size, size)
     start, stop = share(part, parts, cells[3])
     for first in range(start, stop, LANES):
-        width, status, count, _, _ = load_tile(cells, first, ones, ones, tile)
+        width, status, count, _, speed = load_tile(cells, first, ones, ones, tile)
         store(status, tally, 0, first)
         store(count, tally, 1, first)
+        store(where(status <= ONE_TIME, speed, np.nan), paces, 0, first)
+        store(longest_times(cells, tile), paces, 1, first)
         if size:
             root = sqrt(load_strided(mass, first, 1, cells[3] - 1 - first))
             root = where((status <= ONE_TIME) & (count == width), root, 0.0)

@@ -29,7 +29,7 @@ from fastrt.kernels.speed import (
     write_details,
     write_persons,
 )
-from fastrt.kernels.tiles import Tile, load_tile, new_tile
+from fastrt.kernels.tiles import Tile, load_tile, longest_times, new_tile
 
 _SHIFT_VARIANCE = 1.0
 _LONGEST_BLOCK = 0.45  # of a person's times
@@ -234,6 +234,7 @@ def ordered_speeds(
     start, stop = share(part, parts, cells[3])
     for first in range(start, stop, LANES):
         width, status, count, information, tau_ml = load_tile(cells, first, alpha, beta, tile)
+        store(longest_times(cells, tile), out[0], 3, first)
         doubt = _posterior(tile, width, count, tau_ml, space, trust)
         enough = _LONGEST_BLOCK * count >= 1.0
         pull = mass = splat(0.0)

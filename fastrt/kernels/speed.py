@@ -30,12 +30,13 @@ from fastrt.kernels.simd import (
     store,
     where,
 )
-from fastrt.kernels.tiles import Tile, load_tile, new_tile, write_cells
+from fastrt.kernels.tiles import Tile, load_tile, longest_times, new_tile, write_cells
 from fastrt.statuses import NOT_CONVERGED, OK, RESTARTED
 
 # Weight function, its constant, tolerance, most updates, and the variance times Σwα².
 Settings: TypeAlias = tuple[int, float, float, int, float]
-# Rows of (speed, error, ML speed), of (times, updates, status), and of (residual, weight) or none.
+# Rows of (speed, error, ML speed, longest time), of (times, updates, status), and of
+# (residual, weight) or none.
 Outputs: TypeAlias = tuple[Floats, Ints, Floats]
 
 # The rows of a state matrix, whose columns are the lanes of a tile.
@@ -209,6 +210,7 @@ def speeds(
     leave = 0 if detailed or stop - start <= LANES else _STRAGGLERS
     for first in range(start, stop, LANES):
         width, status, count, information, tau_ml = load_tile(cells, first, alpha, beta, tile)
+        store(longest_times(cells, tile), out[0], 3, first)
         begin(state, tau_ml, information, status, settings[0])
         iterate(tile, no_trust, width, state, settings, leave)
         write_persons(first, state, variance(state, settings), tau_ml, count, out)

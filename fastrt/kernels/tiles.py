@@ -36,7 +36,14 @@ Tile: TypeAlias = tuple[Floats, Floats, Ints]  # gaps, alphas, item numbers (if 
 @allocating
 def new_tile(cells: Layout) -> Tile:
     longest = cells[4]
-    return scratch(longest, LANES), scratch(longest, LANES), np.zeros((longest, LANES), np.int32)
+    gaps = scratch(longest + 1, LANES)  # The last row is for `longest_times`.
+    return gaps, scratch(longest, LANES), np.zeros((longest, LANES), np.int32)
+
+
+@inlined
+def longest_times(cells: Layout, tile: Tile) -> Vec:
+    """Each person's longest time, which `load_tile` leaves behind."""
+    return load(tile[0], cells[4])
 
 
 @inlined
@@ -117,6 +124,7 @@ def load_tile(
         count = where(item_alpha > 0.0, count + 1.0, count)
         information += item_alpha * item_alpha
         weighted += item_alpha * item_alpha * gap
+    store(highest, gaps, cells[4])
     status = where(count == 1.0, ONE_TIME, OK)
     status = where((lowest == highest) & (count >= CONSTANT_RUN), CONSTANT_TIMES, status)
     status = where((count == 0.0) | (lane_numbers() >= cells[3] - first), NO_TIMES, status)

@@ -1,5 +1,6 @@
 """Calibrating the lognormal model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -12,13 +13,13 @@ from fastrt.bank import ItemBank
 from fastrt.choices import TIME_METHODS
 from fastrt.diagnosis import describe_groups, describe_set_aside
 from fastrt.errors import InputError, check_choice, check_whole, counted, listing
+from fastrt.examination.units import describe_scale
 from fastrt.inputs import Sample
 from fastrt.results import Result
 from fastrt.threads import serial_blas
 from fastrt.timing.drift import compare_anchors
 from fastrt.timing.ml import Estimate, estimate_ml
 from fastrt.timing.uncertainty import standard_errors
-from fastrt.timing.units import describe_scale
 
 _MOST_DRAWN_NUMBERS = 100_000_000
 
@@ -112,26 +113,28 @@ def fit_lognormal(
     seed: int | None = 0,
     chains: int = 4,
     draws: int = 1000,
+    as_is: str | Sequence[str] = (),
 ) -> LognormalFit:
     """Estimate each item's α and β from times in seconds, with any pattern of missing ones.
 
     `method` is "ml", "robust" (trims stray times and aberrant persons) or "bayes" (`chains` of
     `draws` each, from `seed`). `weights` are sampling weights. Items in `anchors` keep their
     values and set the scale, except those that have drifted from the rest.
+    `as_is` names the checks that are to take the data as they are.
     """
     check_choice("method", method, TIME_METHODS)
     check_whole(chains=(chains, 2), draws=(draws, 10), seed=(seed or 0, 0))
-    sample = Sample(data, "times", weights)
+    sample = Sample(data, "times", weights, as_is=as_is)
     if method == "bayes" and sample.weighted:
         raise InputError("A posterior has no place for sampling weights. Use ml or robust.")
     names, blocks = sample.names, sample.blocks
     anchoring = sound_anchors(sample, anchors, partial(compare_anchors, method == "robust"))
     fixed = np.full((2, len(names)), np.nan) if anchoring.fixed is None else anchoring.fixed
-    estimate, extras, factors = estimate_ml(blocks, names, fixed), {}, (1.0, 1.0)
+    estimate, extras, factors = estimate_ml(blocks, sample, fixed), {}, (1.0, 1.0)
     if method == "robust":
         from fastrt.timing import robust
 
-        estimate, blocks = robust.estimate_robust(blocks, names, fixed, estimate)
+        estimate, blocks = robust.estimate_robust(blocks, sample, fixed, estimate)
         factors = robust.error_factors()
     if method == "bayes":
         extras = _posterior(estimate, chains, draws, seed)

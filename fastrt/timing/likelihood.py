@@ -9,18 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastrt import values
 from fastrt.arrays import Bools, Floats, frozen
 from fastrt.blocks import Blocks
 from fastrt.cells import Cells
 from fastrt.data import Data
+from fastrt.examination.survey import survey
 from fastrt.kernels import lognormal
 from fastrt.kernels.compile import parts_for
-from fastrt.kernels.simd import LANES
 from fastrt.optimize import Point
-from fastrt.statuses import INVALID, ONE_TIME
-
-_WIDEST_SUMMARY = 512
+from fastrt.statuses import ONE_TIME
 
 
 class Summary(NamedTuple):
@@ -55,22 +52,14 @@ def _stand_ins(cells: Cells, products: Floats) -> tuple[Cells, Floats]:
 
 def summarize(block: Data) -> Summary:
     cells, mass = block.cells("times"), block.mass()
-    layout = cells.layout()
-    rows, width = layout[3:5]
-    compress = not cells.sparse and width <= _WIDEST_SUMMARY and rows > 8 * width
-    parts, size = parts_for(cells.values.size, 1 << 16, 16), width + 1 if compress else 0
-    tally, products = np.empty((2, rows + LANES), np.int32), np.empty((parts, size, size))
-    ones = frozen(np.ones(len(cells.names)))
-    lognormal.survey(parts, layout, frozen(mass), ones, tally, products)
-    status, count = tally[:, :rows]
-    if (status == INVALID).any():
-        values.refuse_times(cells, block.places(cells))
+    status, count, _, _, products = survey(block)
+    rows, width = cells.rows, cells.longest
     usable = (status <= ONE_TIME) & (mass > 0)
     persons = usable.sum() if block.counts is None else block.counts[usable].sum()
     complete = usable & (count == width)
-    if compress and 4 * np.count_nonzero(complete) > rows:
+    if products is not None and 4 * np.count_nonzero(complete) > rows:
         rest = np.flatnonzero(usable & ~complete)
-        kept = [_stand_ins(cells, products.sum(axis=0)), (cells.take(rest), mass[rest])]
+        kept = [_stand_ins(cells, products), (cells.take(rest), mass[rest])]
     else:
         kept = [(cells, np.where(usable, mass, 0.0))]
     paired = bool((usable & (count > 1)).any())

@@ -4,17 +4,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastrt.arrays import Floats
+from fastrt.arrays import Bools, Floats
 from fastrt.blocks import Blocks
 from fastrt.data import Data
 from fastrt.diagnosis import describe_set_aside
 from fastrt.errors import InputError
+from fastrt.examination.stops import wanted
+from fastrt.inputs import Sample
 from fastrt.optimize import maximize
 from fastrt.timing.likelihood import Likelihood, Summary, moments, summarize
 
 # An item's α times the standard deviation of its log times. Beyond the first value α is running
 # away, and gets a ridge; beyond the second despite the ridge, the item copies another.
 _RUNAWAY, _COPY = 30.0, 10.0
+# An item whose α is this many times the typical one, and which outweighs a person's other items,
+# would define the scale. With enough persons and items that is no chance, and it is set aside.
+_SWAMPING, _SURE_PERSONS, _SURE_ITEMS = 4.0, 100, 5
 
 
 class Estimate(NamedTuple):
@@ -31,15 +36,24 @@ def _counts(summary: Summary) -> tuple[float, int, float]:
     return summary.persons, summary.paired, sum(mass.sum() for _, mass in summary.rows)
 
 
+def _swamping(alpha: Floats, seen: Floats, mass: float) -> tuple[Bools, float]:
+    """The items that would define the scale, and the typical α."""
+    used = alpha > 0
+    order = np.argsort(alpha[used])
+    below = seen[used][order].cumsum()
+    typical = alpha[used][order][min(np.searchsorted(below, below[-1] / 2), len(order) - 2)]
+    return alpha > typical * max(_SWAMPING, np.sqrt(below[-1] / mass)), typical
+
+
 def estimate_ml(
     blocks: Blocks[Data],
-    names: list[str],
+    sample: Sample,
     anchors: Floats,
     start: Floats | None = None,
     tolerance: float = 1e-8,
 ) -> Estimate:
     """`anchors` holds α and β, NaN where they are free."""
-    summaries = blocks.map(summarize).keep()
+    names, summaries = sample.names, blocks.map(summarize).keep()
     persons, paired, mass = summaries.total(_counts)
     items, free = len(names), np.isnan(anchors[0])
     plain = moments(summaries, np.ones(items), np.zeros(items), 0.0)
@@ -49,6 +63,10 @@ def estimate_ml(
     reasons = np.select(
         [plain.seen == 0, free & (variances < 1e-10)], ["no times", "no variance"], ""
     ).astype(object)
+    for item, name in enumerate(names):
+        if name in sample.set_aside and free[item]:
+            reasons[item] = sample.set_aside[name]
+    guarded = free & wanted("fixed", sample.as_is)
     variances = np.where(variances < 1e-10, 1.0, variances)
     fresh = np.concatenate(
         [
@@ -77,7 +95,18 @@ def estimate_ml(
         # Slow runaways flatten the likelihood so much that the climb stalls before the bound.
         worst = excess(ascent.x)
         if worst.max() < 1 and (ascent.converged or worst.max() < 0.2):
-            break
+            swamping, typical = _swamping(model.unpack(ascent.x)[0], plain.seen, mass)
+            swamping &= guarded
+            if not swamping.any():
+                break
+            sure = (plain.seen * persons / mass >= _SURE_PERSONS) & (
+                model.used.sum() >= _SURE_ITEMS
+            )
+            reasons[swamping & sure] = "it alone would define the scale"
+            ridge[swamping] = plain.seen[swamping] / (_SWAMPING * typical) ** 2 * 2
+            guarded &= ~swamping
+            x = fresh
+            continue
         offenders = worst >= min(0.5, worst.max())
         reasons[offenders & (ridge > 0)] = "its times follow from other items'"
         ridge[offenders] = variances[offenders] * mass / persons

@@ -14,6 +14,7 @@ import numpy as np
 from fastrt.arrays import Floats, frozen
 from fastrt.blocks import Blocks
 from fastrt.data import Data
+from fastrt.inputs import Sample
 from fastrt.kernels.compile import parts_for
 from fastrt.kernels.trim import trim
 from fastrt.timing.change import change_quantile
@@ -47,10 +48,10 @@ def _trimmed(block: Data, alpha: Floats, beta: Floats, bounds: tuple[float, floa
 
 
 def estimate_robust(
-    blocks: Blocks[Data], names: list[str], anchors: Floats, plain: Estimate
+    blocks: Blocks[Data], sample: Sample, anchors: Floats, plain: Estimate
 ) -> tuple[Estimate, Blocks[Data]]:
     """The estimate, from the ML one, and the trimmed blocks that it rests on."""
-    items, estimate, raw = len(names), plain, plain.x
+    items, estimate, raw = len(sample.names), plain, plain.x
     for number in range(_MOST_ROUNDS):
         cut = _DEEP_CUT if number < _DEEP_ROUNDS else _CUT
         speed_cut = cut + _SPEED_CUT - _CUT
@@ -66,7 +67,7 @@ def estimate_robust(
         raw = raw.copy()
         raw[-2] = max(abs(raw[-2]), 0.02)  # σ = 0 is stationary, whether or not it is the maximum.
         raw[items:-2] = np.where(np.isnan(anchors[0]), raw[items:-2], np.log(narrowed[0]))
-        estimate = estimate_ml(trimmed, names, narrowed, raw, 1e-4)
+        estimate = estimate_ml(trimmed, sample, narrowed, raw, 1e-4)
         raw, x = estimate.x, estimate.x.copy()
         x[items:-2] += narrowing
         x[-2] /= math.sqrt(_truncated_moments(speed_cut)[0])

@@ -6,6 +6,7 @@ weight w(α(log t − β + τ)) and iterate from it. Their variance is κ·E w /
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from numbers import Real
@@ -19,6 +20,9 @@ from fastrt.bank import ItemBank
 from fastrt.choices import SPEED_METHODS
 from fastrt.data import Data
 from fastrt.errors import InputError, check_choice, check_whole, counted
+from fastrt.examination.sketch import Sketch, sketch
+from fastrt.examination.survey import Survey
+from fastrt.examination.verdict import examine_with_bank
 from fastrt.inputs import as_data, check_bank
 from fastrt.kernels.compile import parts_for
 from fastrt.kernels.numerics import BISQUARE, HUBER, UNWEIGHTED
@@ -27,13 +31,12 @@ from fastrt.kernels.simd import LANES
 from fastrt.kernels.speed import speeds
 from fastrt.results import Result, describe_statuses, id_column, status_column, status_words
 from fastrt.statuses import INVALID
-from fastrt.timing.units import check_unit, off_scale
 from fastrt.weights import check_tuning, variance_factor
 
 _RULES = {"bisquare": BISQUARE, "huber": HUBER, "ml": UNWEIGHTED, "ordered": BISQUARE}
 _NO_DETAILS = np.zeros((2, 0))
-# A few persons in an array may really be this fast or slow.
-_FEWEST_FOR_UNIT_CHECK = 5
+# An array of fewer persons is examined only if it holds a time of this many seconds.
+_FEWEST_EXAMINED, _SUSPECT_TIME = 5, 900
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -49,6 +52,7 @@ class Speed(Result):
     method: str
     data: Data
     details: Floats  # residuals and weights, laid out like the data's values
+    longest: Floats  # each person's longest time
 
     @property
     def status(self) -> Array:
@@ -69,6 +73,10 @@ class Speed(Result):
         return (
             cells.scattered(cells.holding(self.details[row]).values) if self.details.size else None
         )
+
+    def sketch(self) -> Sketch:
+        """What the examination needs of this block."""
+        return sketch(self.data, Survey(self.codes, self.n_items, self.tau_ml, self.longest))
 
     def columns(self) -> dict[str, Any]:
         fields = ("tau", "se", "tau_ml", "n_items", "iterations")
@@ -99,12 +107,12 @@ def block_speed(
     max_iter: int = 30,
     details: bool = False,
 ) -> Speed:
-    """`estimate_speed` for one block of a larger whole, whose unit is checked elsewhere."""
+    """`estimate_speed` for one block of a larger whole, which is examined elsewhere."""
     check_choice("method", method, SPEED_METHODS)
     cells = data.cells("times")
     layout = cells.layout()
     rows, size = layout[3], cells.values.size
-    numbers, tally = np.empty((3, rows + LANES)), np.empty((3, rows + LANES), np.int32)
+    numbers, tally = np.empty((4, rows + LANES)), np.empty((3, rows + LANES), np.int32)
     out = numbers, tally, np.empty((2, size)) if details else _NO_DETAILS
     kernel = ordered_speeds if method == "ordered" else speeds
     settings = _settings(method, tuning, tol, max_iter)
@@ -113,7 +121,8 @@ def block_speed(
     if (codes[0] if rows == 1 else codes.max(initial=0)) == INVALID:
         values.refuse_times(cells, data.places(cells))
     tau, se, tau_ml = numbers[0, :rows], numbers[1, :rows], numbers[2, :rows]
-    return Speed(tau, se, tau_ml, tally[0, :rows], tally[1, :rows], codes, method, data, out[2])
+    lengths, updates, longest = tally[0, :rows], tally[1, :rows], numbers[3, :rows]
+    return Speed(tau, se, tau_ml, lengths, updates, codes, method, data, out[2], longest)
 
 
 def estimate_speed(
@@ -125,16 +134,19 @@ def estimate_speed(
     tol: float = 1e-4,
     max_iter: int = 30,
     details: bool = False,
+    as_is: str | Sequence[str] = (),
 ) -> Speed:
     """Estimate each person's working speed from their times in seconds.
 
     `method` is "bisquare" (`tuning` 4), "huber" (1), "ml", or "ordered", which also discounts a
     shifted start or end. Iteration stops at a change under `tol` or after `max_iter` updates.
-    `details` adds `.weights` and `.residuals`.
+    `details` adds `.weights` and `.residuals`. `as_is` names the checks that are to take the data
+    as they are.
     """
     check_bank(bank)
-    data = as_data(data, "times")
+    data = as_data(data, "times").taken_as_is(as_is)
     speed = block_speed(data, bank, method, tuning, tol, max_iter, details)
-    if data.source or len(speed.tau) >= _FEWEST_FOR_UNIT_CHECK:
-        check_unit(off_scale(speed.tau_ml), data.source)
+    few = len(speed.tau) < _FEWEST_EXAMINED and not data.source
+    if not few or max([0, *speed.longest.tolist()]) > _SUSPECT_TIME:
+        examine_with_bank(speed.sketch(), bank)
     return speed

@@ -1,0 +1,72 @@
+"""Which checks run on a sample, and in what order. Each stops the job or adds to the verdict."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from fastrt.bank import ItemBank
+from fastrt.blocks import Blocks
+from fastrt.data import Data, Kind
+from fastrt.examination import rows, units
+from fastrt.examination.codes import check_codes
+from fastrt.examination.columns import unfit_columns
+from fastrt.examination.responses import examine_responses
+from fastrt.examination.sketch import Sketch, sketch
+from fastrt.examination.stops import wanted
+from fastrt.examination.survey import survey
+from fastrt.examination.untimed import leave_out_unseen
+
+
+class Verdict(NamedTuple):
+    blocks: Blocks[Data]  # what the model is to be fitted to
+    set_aside: dict[str, str]  # items, and why
+    notes: list[str]
+
+
+def _check_values(found: Sketch) -> None:
+    checks = {"constant": rows.check_constant, "clock": rows.check_clock, "codes": check_codes}
+    for name, check in checks.items():
+        if wanted(name, found.as_is):
+            check(found)
+
+
+def examine_with_bank(found: Sketch, bank: ItemBank) -> None:
+    """The checks on times that are to be scored. The sketch's speeds are relative to the bank."""
+    _check_values(found)
+    if wanted("units", found.as_is):
+        units.check_against_bank(found)
+        units.check_rows(found)
+        beta = bank.beta[bank.match(found.probe, "times")].tolist()
+        units.check_columns(found, expected=dict(zip(found.probe.names, beta, strict=True)))
+
+
+def _sketch(block: Data) -> tuple[Sketch]:
+    return (sketch(block, survey(block, with_products=False)),)
+
+
+def _examine_times(blocks: Blocks[Data]) -> Verdict:
+    if blocks.single:  # The fit starts from the same pass.
+        block = replace(next(iter(blocks)))
+        block.survey = survey(block)
+        blocks = Blocks([block])
+    found: Sketch = blocks.total(_sketch)[0]
+    if wanted("scores", found.as_is):
+        rows.check_scores(found)
+    _check_values(found)
+    if wanted("units", found.as_is):
+        units.check_rows(found)
+    set_aside = unfit_columns(found, found.as_is)
+    if wanted("units", found.as_is):
+        units.check_columns(found, set_aside)
+    return Verdict(blocks, set_aside, [])
+
+
+def examine(
+    blocks: Blocks[Data], kind: Kind, names: list[str], as_is: tuple[str, ...], timed: bool
+) -> Verdict:
+    """Examine one measure before its model is fitted. `timed` says that the blocks hold times."""
+    if "all" in as_is:
+        return Verdict(blocks, {}, [])
+    if kind == "times":
+        return _examine_times(blocks)
+    blocks, notes = leave_out_unseen(blocks, as_is) if timed else (blocks, [])
+    return Verdict(blocks, examine_responses(blocks, names, as_is), notes)
