@@ -81,10 +81,11 @@ def test_unusable_items_are_set_aside_by_name():
     times[:, 1], times[:, 2], times[:, 7] = np.nan, 30, 2 * times[:, 6]
     fit = fit_lognormal(times)
     assert fit.converged
-    assert list(fit.set_aside) == ["2", "3", "7", "8"]
+    assert list(fit.set_aside) == ["2", "3", "8"]
     assert "(no variance): '3'" in fit.message
-    assert_allclose(fit.bank.beta[[0, 3, 4, 5]], fit_lognormal(times[:, [0, 3, 4, 5]]).bank.beta)
-    assert (fastrt.estimate_speed(times, fit.bank).n_items == 4).all()
+    kept = [0, 3, 4, 5, 6]
+    assert_allclose(fit.bank.beta[kept], fit_lognormal(times[:, kept]).bank.beta)
+    assert (fastrt.estimate_speed(times, fit.bank).n_items == 5).all()
 
 
 def test_coded_rows_stay_out():

@@ -74,6 +74,7 @@ def _most_unusual(surprise: Floats) -> Ints:
 
 
 def _select(block: Data, bank: ItemBank, settings: Settings, steps: dict[str, int]) -> Selection:
+    block = block.taken_as_is("all")  # The whole was examined, and its extremes are not typical.
     table = score_block(block, bank, settings).table
     names, members = table.column_names, {"sample": np.ones(len(block), bool)}
     if "warm_up" in names:
