@@ -14,11 +14,11 @@ _LEAST_SHIFT = 0.15  # in log seconds; a smaller change is no drift
 def compare_anchors(trim: bool, sample: Sample, fixed: Floats, errors: Floats) -> list[Consensus]:
     """The anchors' readings of the sitting's mean speed. `trim` is for the robust method."""
     names, blocks, none = sample.names, sample.blocks, np.full_like(fixed, np.nan)
-    free = estimate_ml(blocks, names, none)
+    free = estimate_ml(blocks, sample, none)
     if trim:
         from fastrt.timing.robust import estimate_robust
 
-        free, blocks = estimate_robust(blocks, names, none, free)
+        free, blocks = estimate_robust(blocks, sample, none, free)
     beta = free.model.unpack(free.x)[1]
     beta_se = standard_errors(free.model, free.x, names, blocks if sample.weighted else None)[1]
     least = np.full(len(names), _LEAST_SHIFT)
