@@ -53,7 +53,7 @@ class Anchoring(NamedTuple):
 
 def consensus(readings: Readings) -> Consensus:
     """The value that most readings agree on, and those that are clearly away from it."""
-    known = np.isfinite(readings).all(axis=0)
+    known = np.isfinite(readings.values + readings.errors + readings.least)
     dissenting = np.zeros(len(known), bool)
     if not known.any():
         return Consensus(np.nan, np.nan, dissenting, True)
@@ -67,7 +67,7 @@ def consensus(readings: Readings) -> Consensus:
     weights = 1 / (errors**2 + (least / 4) ** 2)
     for _ in range(2):
         shares = np.where(away, 0, weights) / weights[~away].sum()
-        value, error = shares.dot(values), np.linalg.norm(shares * errors)
+        value, error = shares.dot(values), float(np.linalg.norm(shares * errors))
         tolerance = np.maximum(critical * np.hypot(errors, error), least)
         away = np.abs(values - value) > tolerance
         if away.all():

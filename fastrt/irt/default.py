@@ -100,4 +100,4 @@ def estimate_default(model: Model, correct: bool = True) -> Choice:
 def step_items(choice: Choice) -> Bools:
     """By item, those that not even the prior holds. They would define the scale."""
     model, slopes = choice.model, choice.model.scale.theta(choice.estimate.x).reshape(2, -1)[1]
-    return model.precision().any(axis=0) & (np.abs(slopes) > _STEP_SLOPE)
+    return (model.precision()[1] > 0) & (np.abs(slopes) > _STEP_SLOPE)

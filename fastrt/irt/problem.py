@@ -90,7 +90,7 @@ class Problem:
 
     @property
     def shrunk(self) -> list[str]:
-        return [] if self.model.prior is None else self.named(self.model.precision().any(axis=0))
+        return [] if self.model.prior is None else self.named(self.model.precision()[1] > 0)
 
     def _block_variances(self, estimate: Estimate) -> Floats:
         """For very long tests: each item's own 2 × 2 block, plus the doubt about the scale."""
