@@ -5,7 +5,6 @@ the two scales, and those that disagree with a clear majority are freed.
 """
 
 from collections.abc import Callable
-from operator import attrgetter
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ from fastrt.arrays import Bools, Floats
 from fastrt.bank import ItemBank
 from fastrt.diagnosis import describe_groups
 from fastrt.errors import InputError, counted, listing
+from fastrt.examination.stops import wanted
 from fastrt.inputs import Sample
 
 _LEVEL = 0.01  # the chance that sampling error frees any sound anchor, in one comparison
@@ -91,10 +91,9 @@ def sound_anchors(
         return Anchoring(None, [])
     fixed, errors = sample.anchored(anchors), np.nan_to_num(sample.anchored(anchors, "_se"))
     held = ~np.isnan(fixed[0])
-    as_is = next(iter(sample.blocks.map(attrgetter("as_is"))))
     # Groups of items that no person links have no common scale without their anchors.
     if (
-        {"anchors", "all"} & set(as_is)
+        not wanted("anchors", sample.as_is)
         or held.sum() < 2
         or describe_groups(sample.blocks, sample.kind, sample.names, held)
     ):
@@ -110,6 +109,7 @@ def sound_anchors(
         raise InputError(
             f"The anchors disagree about the scale of the {sample.kind}, and no clear majority "
             f"tells which have drifted: {listing(freed)} against {listing(rest)}. Give only the "
-            "anchors that you trust, or keep them all as they are with --as-is anchors."
+            "anchors that you trust, or keep them all as they are with --as-is anchors "
+            "(as_is='anchors' in Python)."
         )
     return Anchoring(np.where(drifted, np.nan, fixed), freed)

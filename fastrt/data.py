@@ -18,7 +18,7 @@ KINDS: tuple[Kind, Kind] = ("times", "responses")
 # What `as_is` can name.
 CHECKS = (
     *("clock", "constant", "codes", "units", "scores"),
-    *("fixed", "totals", "repeats", "not-reached", "absent", "all"),
+    *("fixed", "totals", "repeats", "not-reached", "absent", "anchors", "all"),
 )
 
 

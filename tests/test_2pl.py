@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import oracle
 import pandas as pd
@@ -128,9 +126,8 @@ def test_bias_reduction_removes_most_of_the_slope_bias(anchored):
     errors = {"ml": [], "erbm": [], "irbm": []}
     for _ in range(1200):
         responses = simulate.responses(rng.normal(size=100), bank, rng)
-        data = replace(fastrt.Data.from_arrays(responses=responses), as_is=("anchors",))
         for method, found in errors.items():
-            if (fit := fit_2pl(data, method, anchors=anchors)).converged:
+            if (fit := fit_2pl(responses, method, anchors=anchors, as_is="anchors")).converged:
                 found.append((fit.bank.slope - bank.slope)[3 if anchored else 0 :])
     for method in ("erbm", "irbm"):
         assert len(errors[method]) > 1150

@@ -1,7 +1,5 @@
 """The default estimator of the 2PL: its choice of method, its prior, and drifted anchors."""
 
-from dataclasses import replace
-
 import numpy as np
 import oracle
 import pytest
@@ -142,7 +140,7 @@ def test_drifted_anchors_are_freed_and_named(kind, fitter, field, tolerance):
     assert fit.freed == ["1", "2", "3", "4", "5"]
     assert "afresh: '1', '2', '3', '4', '5'." in str(fastrt.calibrate(data, anchors=anchors))
     assert abs((getattr(fit.bank, field) - getattr(now, field))[15:].mean()) < tolerance
-    kept = fitter(replace(data, as_is=("anchors",)), anchors=anchors)
+    kept = fitter(data, anchors=anchors, as_is="anchors")
     assert_array_equal(getattr(kept.bank, field)[:15], getattr(anchors, field))
     assert abs((getattr(kept.bank, field) - getattr(now, field))[15:].mean()) > 2 * tolerance
     vague = anchors.replace(**{f"{field}_se": np.ones(15)})
