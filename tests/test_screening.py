@@ -110,6 +110,8 @@ def test_flags_hold_their_level_on_real_candidates(credential):
     found = screen(data, calibrate(data.take(np.flatnonzero(half))), compromised=compromised)
     assert rates(found, ~half & ~suspected).max() <= 0.025
     assert found.preknowledge_flag[suspected].sum() >= 8
+    imported = screen(data, calibrate(data, nulls=False), compromised=compromised)
+    assert rates(imported, ~suspected).max() <= 0.02
 
 
 @pytest.mark.parametrize(("share", "least"), [(0.1, 0.005), (0.2, 0.001)])

@@ -17,6 +17,7 @@ from fastrt.tally import weighted_quantile
 SIGNIFICANT = 3.3
 LEVEL = 2 * ndtr(-SIGNIFICANT)
 ROUNDS, SETTLED = 8, 0.01
+_AGREEING = 2.5  # standard errors
 
 
 class Change(NamedTuple):
@@ -25,6 +26,7 @@ class Change(NamedTuple):
     size: Floats
     variance: Floats  # from the sitting and the bank
     least: Floats | float
+    critical: float = SIGNIFICANT
 
     @property
     def z(self) -> Floats:
@@ -32,7 +34,7 @@ class Change(NamedTuple):
 
     @property
     def significant(self) -> Bools:
-        return np.abs(self.z) > SIGNIFICANT
+        return np.abs(self.z) > self.critical
 
     @property
     def flag(self) -> Bools:
@@ -44,7 +46,7 @@ class Change(NamedTuple):
         return self.significant & (np.abs(self.size) > 0.5 * self.least)
 
     def linked(self, unit: Floats | float = 1.0) -> tuple["Change", float]:
-        """Less the median change, and that median. An item takes `unit` times the shared change."""
+        """Less the change that most items share, and that change, of which each takes `unit`."""
         sizes, precision = self.size / unit, unit**2 / self.variance
         known = np.isfinite(sizes) & np.isfinite(precision) & (precision > 0)
         if not known.any():
@@ -54,8 +56,15 @@ class Change(NamedTuple):
         weights = np.sqrt(precision)
         weights = np.minimum(weights, weighted_quantile(weights, weights, 0.5))
         shared = float(weighted_quantile(sizes, weights, 0.5))
-        doubt = np.pi / 2 * (weights @ weights) / (weights @ np.sqrt(precision)) ** 2
-        linked = Change(self.size - shared * unit, self.variance + doubt * unit**2, self.least)
+        # Items that moved one way still pull the median, but not the mean of those near it.
+        doubt = 1 / precision.sum()
+        for _ in range(3):
+            if (near := (sizes - shared) ** 2 * precision < _AGREEING**2).any():
+                doubt = 1 / precision[near].sum()
+                shared = float(doubt * precision[near] @ sizes[near])
+        linked = self._replace(
+            size=self.size - shared * unit, variance=self.variance + doubt * unit**2
+        )
         return linked, shared
 
 

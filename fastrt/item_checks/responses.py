@@ -23,6 +23,8 @@ from fastrt.item_checks.changes import LEVEL, ROUNDS, SETTLED, Change, bank_erro
 _LEAST_DIFFICULTY, _LEAST_LOGIT, _LEAST_SLOPE, _LEAST_RMSD = 0.3, 0.2, 0.3, 0.05
 # Weak priors keep estimates from a handful of answers finite.
 _CHANGE_PRECISION, _MEAN_PRECISION, _LOG_SD_PRECISION = 0.25, 0.25, 8.0
+# Difficulty is what most often moves, so it gets most of the 1% of false flags.
+_CRITICAL_DIFFICULTY = 3.0
 _STEPS, _BINS = 20, 6
 _ITEMS_AT_ONCE = 1024
 
@@ -49,6 +51,7 @@ class Refit(NamedTuple):
     level_variance: Floats
     tilt_variance: Floats
     bank_pivot: Floats  # the same for the bank's own population
+    bank_information: Floats  # on the level, from one person of that population
     shape_p: Floats  # of the misfit that no level and tilt explain
 
 
@@ -165,10 +168,19 @@ def _refit_some(counts: Counts, intercept: Floats, slope: Floats) -> Refit:
     # Information halfway between the two curves gives about the likelihood ratio's z.
     total, centre, squares = _moments(answers * _variances((before + logits) / 2), theta)
     grid = np.linspace(-4, 4, 33)
-    in_bank = np.exp(-0.5 * grid**2) * _variances(intercept[:, None] + np.outer(slope, grid))
-    level += tilt * (centre - pivot)
-    bank_pivot = _moments(in_bank, grid)[1]
-    return Refit(centre, level, tilt, 1 / total, 1 / squares, bank_pivot, _shape_p(counts, logits))
+    density = np.exp(-0.5 * grid**2)
+    in_bank = density / density.sum() * _variances(intercept[:, None] + np.outer(slope, grid))
+    information, bank_pivot, _ = _moments(in_bank, grid)
+    return Refit(
+        pivot=centre,
+        level=level + tilt * (centre - pivot),
+        tilt=tilt,
+        level_variance=1 / total,
+        tilt_variance=1 / squares,
+        bank_pivot=bank_pivot,
+        bank_information=information,
+        shape_p=_shape_p(counts, logits),
+    )
 
 
 def _refit(counts: Counts, bank: ItemBank) -> Refit:
@@ -180,20 +192,34 @@ def _refit(counts: Counts, bank: ItemBank) -> Refit:
     return Refit(*np.concatenate(parts, axis=1))
 
 
+def _at_shared_pivot(refit: Refit, bank: ItemBank) -> Refit:
+    """Move the pivot to where the sitting and the bank together know the item best."""
+    in_bank = bank_error(bank, "slope") ** 2
+    step = (refit.bank_pivot - refit.pivot) * in_bank / (in_bank + refit.tilt_variance)
+    return refit._replace(
+        pivot=refit.pivot + step,
+        level=refit.level + refit.tilt * step,
+        level_variance=refit.level_variance + refit.tilt_variance * step**2,
+    )
+
+
 def _changes(refit: Refit, bank: ItemBank, cohort: Cohort) -> tuple[Change, Change]:
     """In the logit at the pivot, and in the slope."""
     # A slope that the bank underestimates also has too small a standard error.
     steeper = np.clip(np.nan_to_num(1 + refit.tilt / bank.slope), 1, 2)
-    slope_variance = bank_error(bank, "slope") ** 2 * steeper
-    tilt = Change(refit.tilt, refit.tilt_variance + slope_variance, _LEAST_SLOPE)
+    slope_variance = bank_error(bank, "slope") ** 2
+    tilt = Change(refit.tilt, refit.tilt_variance + slope_variance * steeper, _LEAST_SLOPE)
     tilt, stretch = tilt.linked(bank.slope)
     # A bank stores no covariances, but its errors are uncorrelated at its own pivot.
-    at_pivot = bank_error(bank, "intercept") ** 2 * steeper
+    at_pivot = bank_error(bank, "intercept") ** 2
     at_pivot = np.maximum(at_pivot - refit.bank_pivot**2 * slope_variance, at_pivot / 4)
+    # The error in its sample's mean ability is common to all items, and so is no change.
+    at_pivot /= 1 + bank.slope**2 * refit.bank_information
     level = Change(
         refit.level - stretch * bank.slope * (refit.pivot - cohort.mean),
         refit.level_variance + at_pivot + (refit.pivot - refit.bank_pivot) ** 2 * slope_variance,
         np.maximum(_LEAST_DIFFICULTY * np.abs(bank.slope), _LEAST_LOGIT),
+        _CRITICAL_DIFFICULTY,
     )
     return level.linked(bank.slope)[0], tilt
 
@@ -212,7 +238,7 @@ def check_responses(blocks: Blocks[Data], bank: ItemBank) -> ResponseCheck:
     for _ in range(ROUNDS):
         cohort = _fit_cohort(blocks, working, cohort)
         counts = _counts(likelihood, working, cohort, worth)
-        refit = _refit(counts, bank)
+        refit = _at_shared_pivot(_refit(counts, bank), bank)
         level, tilt = _changes(refit, bank, cohort)
         last = working
         working = _moved(bank, refit.pivot, level.size, tilt.size, level.suspect | tilt.suspect)
@@ -234,6 +260,8 @@ def check_responses(blocks: Blocks[Data], bank: ItemBank) -> ResponseCheck:
         share_right=counts.right.sum(axis=1) / total,
         rmsd=rmsd,
         misfit=clear & (rmsd > _LEAST_RMSD),
-        difficulty=Change(-level.size / unit, level.variance / unit**2, level.least / unit),
+        difficulty=level._replace(
+            size=-level.size / unit, variance=level.variance / unit**2, least=level.least / unit
+        ),
         slope=tilt,
     )

@@ -98,7 +98,7 @@ def item_fit(data: Any, bank: ItemBank, **options: Any) -> Table:
 
 
 def item_drift(data: Any, bank: ItemBank, **options: Any) -> Table:
-    """How far each item's parameters have moved from the bank's, beyond the median item's.
+    """How far each item's parameters have moved from the bank's, beyond what most items share.
 
     A group that is faster or abler as a whole is no drift. α is compared by its logarithm.
     """

@@ -65,7 +65,7 @@ _HEADINGS = {
 }
 _ABOUT_RESPONSES = ("response_misfit", "difficulty_drift", "slope_drift")
 # A weak slope is estimated under the first, and clearly under the second.
-_WEAK_SLOPE, _FAIR_SLOPE = 0.2, 0.5
+_WEAK_SLOPE, _FAIR_SLOPE = 0.2, 0.3
 _CLEAR = 2.33  # standard errors
 _CHECK_KEY = "negative slope: check the key"
 
