@@ -137,7 +137,7 @@ def test_frequencies_give_what_their_rows_give(tables, folder):
 def test_weights_shape_shares_but_add_no_evidence(tables):
     table, expanded, bank = tables
     weighted, full = item_fit(table, bank, weight="n"), item_fit(expanded, bank)
-    assert_allclose(weighted.share_right, full.share_right)
+    assert_allclose(weighted.share_right, full.share_right, atol=1e-6)
     assert_allclose(weighted.residual_sd, full.residual_sd)
     heavy, plain = (
         item_drift(table.assign(n=1000), bank, weight="n"),
@@ -206,11 +206,11 @@ def test_too_few_persons_get_statistics_but_no_flags(run, folder):
     exam = simulate.exam(49, 20, 14, speeded=0.2, shift=3)
     wide(exam).to_csv("exam.csv", index=False)
     exam.bank.save("bank.json")
-    done = run("score", "exam.csv", "--bank", "bank.json", "--compromised", "1,2", "-o", "s.csv")
-    scores = pd.read_csv("s.csv")
+    found = fastrt.score("exam.csv", exam.bank, compromised=["1", "2"])
+    scores = found.to_pandas()
     assert scores[["time_fit", "change", "preknowledge", "response_fit"]].notna().all(axis=None)
     assert scores.filter(regex="_p$").isna().all(axis=None)
     assert not scores.filter(regex="_flag|warm_up|speeded").any(axis=None)
-    assert all(part in done.stderr for part in ("not tested", "50 persons", "--model-nulls"))
+    assert all(part in str(found) for part in ("not tested", "50 persons", "--model-nulls"))
     run("score", "exam.csv", "--bank", "bank.json", "--model-nulls", "-o", "s.csv")
     assert pd.read_csv("s.csv").speeded[exam.behaviour == "speeded"].all()

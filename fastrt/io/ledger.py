@@ -25,12 +25,27 @@ class Receipt(NamedTuple):
     weighted: bool
 
 
+def _missing(block: Data) -> Counter[str]:
+    """The reader counts a table's cells. Here each row counts as often as its frequency."""
+    if block.counts is None:
+        return block.missing
+    missing = block.missing.copy()
+    for kind in block.kinds:
+        cells, reasons = block.cells(kind), sorted(r for r in +missing if kind in r.split())
+        blank = ~cells.observed()
+        if reasons and blank.sum() == sum(missing[reason] for reason in reasons):
+            for reason in reasons:
+                del missing[reason]
+            missing[" or ".join(reasons)] = round((blank * cells.by_row(block.counts)).sum())
+    return missing
+
+
 def receipt(block: Data) -> Receipt:
     """Only IDs that were read from a source have to differ."""
     keys = keyed(block.ids)[0] if block.ids is not None and block.source else None
     size, weighted = Count.of(block), block.weights is not None
     return Receipt(
-        len(block), block.ids, keys, block.items, block.missing, block.source, size, weighted
+        len(block), block.ids, keys, block.items, _missing(block), block.source, size, weighted
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
+from scipy.special import ndtri
 
 from fastrt import __version__
 from fastrt.atomic import PathLike, check_output, replacing
@@ -67,6 +68,7 @@ _ABOUT_RESPONSES = ("response_misfit", "difficulty_drift", "slope_drift")
 # A weak slope is estimated under the first, and clearly under the second.
 _WEAK_SLOPE, _FAIR_SLOPE = 0.2, 0.3
 _CLEAR = 2.33  # standard errors
+_KEY_LEVEL = 0.05  # over all items together
 _CHECK_KEY = "negative slope: check the key"
 
 
@@ -98,10 +100,11 @@ def _concerns(found: Overview, columns: dict[str, Any]) -> dict[str, list[list[s
     if "times" in reasons:
         reasons["times"]["times set aside"] = np.isnan(bank.alpha)
     if "responses" in reasons:
-        highest = bank.slope + _CLEAR * bank_error(bank, "slope")
-        weak = (bank.slope < _WEAK_SLOPE) & (highest >= 0) & (highest < _FAIR_SLOPE)
+        error = bank_error(bank, "slope")
+        negative = bank.slope < ndtri(_KEY_LEVEL / len(bank)) * error
+        weak = (bank.slope < _WEAK_SLOPE) & (bank.slope + _CLEAR * error < _FAIR_SLOPE) & ~negative
         reasons["responses"] = {
-            _CHECK_KEY: highest < 0,
+            _CHECK_KEY: negative,
             "answers set aside": np.isnan(bank.slope),
             "barely tells abilities apart": weak,
         }
