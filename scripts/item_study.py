@@ -67,8 +67,7 @@ def moved_rates(sample: int, cohorts: tuple[tuple[float, float], ...], pool: int
 
 def rows(pool: int = 200) -> Iterator[list[str]]:
     for persons in SIZES:
-        own = pool if persons < 10_000 else pool // 5
-        rates = (sound_rate(sample, persons, own) for sample in BANKS.values())
+        rates = (sound_rate(sample, persons, pool) for sample in BANKS.values())
         yield [f"Sound items, sitting of {persons:,}", *(f"{rate:.1%}" for rate in rates)]
     for name, cohorts in (("a like cohort", COHORTS[:1]), ("1.5 SD away", COHORTS[1:])):
         rates = (moved_rates(sample, cohorts, pool) for sample in BANKS.values())

@@ -161,7 +161,9 @@ def test_weighted_quantiles_are_those_of_repeated_values():
 
 @pytest.mark.parametrize("option", ["counts", "weight"])
 def test_the_reliability_of_a_frequency_table(shared, folder, option):
-    write_report(shared / "lsat7_counts.csv", "r.html", responses="Item.*", **{option: "freq"})
+    table = shared / "lsat7_counts.csv"
+    bank = calibrate(table, responses="Item.*", counts="freq")
+    write_report(table, "r.html", bank, responses="Item.*", **{option: "freq"})
     text = summary_of(folder / "r.html")
     assert "reliability 0.45" in text
     assert {"counts": "1,000 persons", "weight": "add up to 1,000"}[option] in text

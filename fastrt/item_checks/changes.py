@@ -57,11 +57,12 @@ class Change(NamedTuple):
         weights = np.minimum(weights, weighted_quantile(weights, weights, 0.5))
         shared = float(weighted_quantile(sizes, weights, 0.5))
         # Items that moved one way still pull the median, but not the mean of those near it.
-        doubt = 1 / precision.sum()
+        total = precision.sum()
         for _ in range(3):
             if (near := (sizes - shared) ** 2 * precision < _AGREEING**2).any():
-                doubt = 1 / precision[near].sum()
-                shared = float(doubt * precision[near] @ sizes[near])
+                total = precision[near].sum()
+                shared = float(precision[near] @ sizes[near] / total)
+        doubt = 2 / total  # Choosing the items adds to a mean's error, most on short tests.
         linked = self._replace(
             size=self.size - shared * unit, variance=self.variance + doubt * unit**2
         )

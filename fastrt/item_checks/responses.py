@@ -25,6 +25,8 @@ _LEAST_DIFFICULTY, _LEAST_LOGIT, _LEAST_SLOPE, _LEAST_RMSD = 0.3, 0.2, 0.3, 0.05
 _CHANGE_PRECISION, _MEAN_PRECISION, _LOG_SD_PRECISION = 0.25, 0.25, 8.0
 # Difficulty is what most often moves, so it gets most of the 1% of false flags.
 _CRITICAL_DIFFICULTY = 3.0
+# Errors in the other items' parameters bend a curve a little, which large samples detect.
+_LEAST_BEND = 0.025
 _STEPS, _BINS = 20, 6
 _ITEMS_AT_ONCE = 1024
 
@@ -52,7 +54,8 @@ class Refit(NamedTuple):
     tilt_variance: Floats
     bank_pivot: Floats  # the same for the bank's own population
     bank_information: Floats  # on the level, from one person of that population
-    shape_p: Floats  # of the misfit that no level and tilt explain
+    bend: Floats  # the RMSD that no level and tilt explain
+    shape_p: Floats  # and its p-value
 
 
 class ResponseCheck(NamedTuple):
@@ -133,6 +136,11 @@ def _variances(logits: Floats) -> Floats:
     return chances * (1 - chances)
 
 
+def _rmsd(counts: Counts, chances: Floats) -> Floats:
+    squares = (counts.right - counts.answers * chances) ** 2 / np.maximum(counts.answers, 1e-300)
+    return np.sqrt(squares.sum(axis=1) / counts.answers.sum(axis=1))
+
+
 def _shape_p(counts: Counts, logits: Floats) -> Floats:
     """Pearson's test in bins of equal size. One is added to each variance, for rare answers."""
     answers = counts.answers
@@ -179,6 +187,7 @@ def _refit_some(counts: Counts, intercept: Floats, slope: Floats) -> Refit:
         tilt_variance=1 / squares,
         bank_pivot=bank_pivot,
         bank_information=information,
+        bend=_rmsd(counts, expit(logits)),
         shape_p=_shape_p(counts, logits),
     )
 
@@ -247,17 +256,14 @@ def check_responses(blocks: Blocks[Data], bank: ItemBank) -> ResponseCheck:
             break
     shared = refit.level - level.size, refit.tilt - tilt.size
     linked = _moved(bank, refit.pivot, *shared, np.isfinite(sum(shared)))
-    gaps, total = (
-        counts.right - counts.answers * linked.chances(counts.theta),
-        counts.answers.sum(1),
-    )
-    rmsd = np.sqrt((gaps**2 / np.maximum(counts.answers, 1e-300)).sum(axis=1) / total)
-    clear = level.significant | tilt.significant | (refit.shape_p < LEVEL)
+    rmsd = _rmsd(counts, linked.chances(counts.theta))
+    bent = (refit.shape_p < LEVEL) & (refit.bend > _LEAST_BEND)
+    clear = level.significant | tilt.significant | bent
     unit = np.abs(bank.slope)
     return ResponseCheck(
         cohort=cohort,
         answers=np.where(np.isnan(bank.slope), 0, answers),
-        share_right=counts.right.sum(axis=1) / total,
+        share_right=counts.right.sum(axis=1) / counts.answers.sum(axis=1),
         rmsd=rmsd,
         misfit=clear & (rmsd > _LEAST_RMSD),
         difficulty=level._replace(
