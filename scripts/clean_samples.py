@@ -65,19 +65,20 @@ def findings(data: Data) -> list[str]:
         fit = fit_lognormal(data)
         estimate_speed(data, fit.bank)
     except InputError as error:
-        return [] if str(error).startswith("Too few") else [str(error)]
+        return [] if str(error).startswith("Too few") else [f"Stopped. {error}"]
     # An item without times, or with one value, has no estimate whatever the examination says.
     return found + [why for why in fit.set_aside.values() if why.startswith("it ")]
 
 
 def main(samples: int = 1000, first: int = 0) -> None:
-    touched = 0
+    stopped = altered = 0
     for seed in range(first, first + samples):
         data, design = clean_sample(seed)
         if found := findings(data):
-            touched += 1
+            stop = found[0].startswith("Stopped")
+            stopped, altered = stopped + stop, altered + (not stop)
             print(f"Seed {seed} ({design}): {found[0]}")
-    print(f"{touched} of {samples:,} clean samples were stopped or altered.")
+    print(f"Of {samples:,} clean samples, {stopped} were stopped and {altered} altered.")
 
 
 if __name__ == "__main__":

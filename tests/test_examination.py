@@ -50,6 +50,7 @@ STOPS = {
     "tiny code": (coded(0.001, 0.02), "codes", "--missing-times 0.001"),
     "rows in ms": (scaled(np.s_[100:160], 1000), "units", "60 rows"),
     "one row in ms": (scaled(np.s_[7], 1000), "units", "1 row"),
+    "rows in minutes": (scaled(np.s_[100:190], 1 / 60), "units", "shorter"),
     "most rows in ms": (scaled(np.s_[100:], 1000), "units", "unit"),
     "column in ms": (scaled(np.s_[:, 3], 1000), "units", "'4' are about"),
 }

@@ -126,7 +126,7 @@ def test_weights_and_residuals(method):
 def test_impossible_times_are_located(value):
     exam = simulate.exam(30, 5, 6)
     exam.times[17, 3] = value
-    with pytest.raises(InputError, match=r"Row 18, item '4'.*missing.*logged"):
+    with pytest.raises(InputError, match=r"Row 18, item '4'.*--missing-times"):
         estimate_speed(exam.times, exam.bank)
 
 

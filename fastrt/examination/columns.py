@@ -81,7 +81,7 @@ def _totals(names: list[str], times: Floats, steady: Bools, noise: float) -> lis
     persons = np.count_nonzero(times, axis=0)
     means = times.sum(axis=0) / np.maximum(persons, 1)
     long = (means > 1.3 * np.sort(means)[(len(means) - 1) // 3]) & (persons >= _FEWEST_PERSONS)
-    suspects = np.flatnonzero(long & (steady | (means == means.max())))
+    suspects = np.flatnonzero(long & (steady | (means > 0.3 * times.sum() / len(times))))
     suspects = suspects[np.argsort(means[suspects])][-64:]
     found: list[int] = []
     for item in suspects.tolist():  # Subtotals come first, and do not count towards a total.
@@ -109,7 +109,7 @@ def unfit_columns(sketch: Sketch, as_is: Collection[str]) -> dict[str, str]:
     fixed = judged & (spread < np.minimum(_narrow(0.2, persons) * _middle(spread[judged]), 0.1))
     if wanted("fixed", as_is):
         for item in np.flatnonzero(fixed & (spread > 1e-5)):
-            found[names[item]] = "it takes everyone about the same time"
+            found[names[item]] = "it takes nearly everyone the same time"
     if wanted("repeats", as_is):
         items = np.flatnonzero(judged & ~fixed)
         items = np.sort(items[np.argsort(-persons[items], stable=True)[:_MOST_COMPARED]])

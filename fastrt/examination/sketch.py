@@ -40,7 +40,6 @@ class Sketch:
     top: Counter[float]  # the highest of the rows' longest times, and how many rows have each
     probe: Cells
     speeds: Floats  # of the probe's rows
-    counts: Floats  # likewise
     unit: str
     as_is: frozenset[str]
 
@@ -62,7 +61,6 @@ class Sketch:
             top,
             Cells.stack([self.probe, other.probe]).take(kept),
             speeds[kept],
-            np.append(self.counts, other.counts)[kept],
             self.unit,
             self.as_is | other.as_is,
         )
@@ -108,7 +106,6 @@ def sketch(block: Data, found: Survey) -> Sketch:
         Counter({value: number for value, number in top.T.tolist() if number}),
         block.cells("times").take(picked),
         speeds[picked],
-        np.ones(len(picked)) if block.counts is None else counts[picked],
         block.unit,
         frozenset(block.as_is),
     )

@@ -54,6 +54,20 @@ def _stop_rows(sketch: Sketch, bins: Floats, off: Bools, centre: float) -> None:
     )
 
 
+def _follow_the_items(sketch: Sketch, below: float) -> bool:
+    """Whether rows faster than `below` take longer on longer items. Clicking through does not."""
+    times, fast = sketch.table[1], -sketch.speeds < below
+    seen = times > 0
+    shared = (seen[fast].sum(axis=0) >= 2) & (seen[~fast].sum(axis=0) >= 2)
+    if shared.sum() < 4:
+        return False
+    own, usual = (np.nanmean(np.log(times[rows][:, shared]), axis=0) for rows in (fast, ~fast))
+    own, usual = own - own.mean(), usual - usual.mean()
+    slope = own @ usual / max(usual @ usual, 1e-12)
+    noise = np.sum((own - slope * usual) ** 2) / (len(own) - 2)
+    return bool(slope > 0.6 and slope**2 * (usual @ usual) > 16 * noise)
+
+
 def check_rows(sketch: Sketch) -> None:
     bins = np.sum(list(sketch.paces.values()), axis=0)
     centre = _median(bins)
@@ -72,10 +86,13 @@ def check_rows(sketch: Sketch) -> None:
                 f"another unit. {_CONVERT}",
             )
     # Each group must stand apart, and not be the tail of the others.
+    group = max(10, 0.02 * bins.sum())
+    fast = _GROUP_OFF if _follow_the_items(sketch, centre - _GROUP_OFF) else _FAST_ROW_OFF
     for sign, bound, fewest in (
         (1, _ROW_OFF, 1),
-        (1, _GROUP_OFF, max(5, 0.02 * bins.sum())),
+        (1, _GROUP_OFF, group),
         (-1, _FAST_ROW_OFF, max(1, 0.005 * bins.sum())),
+        (-1, fast, group),
     ):
         off = sign * gaps > bound
         clearance = 0.6 if bins[off].sum() > 2 else 0.35
