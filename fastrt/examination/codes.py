@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-from fastrt.arrays import Floats
+from fastrt.arrays import Array, Floats
 from fastrt.examination.sketch import Sketch
 from fastrt.examination.stops import stop
 
@@ -25,10 +25,10 @@ def _usual(seconds: float, unit: str) -> bool:
     return bool(_USUAL_CODE.fullmatch(_typed(seconds, unit)))
 
 
-def _piles(values: Floats, counts: Floats, unit: str) -> list[float]:
+def _piles(values: Floats, counts: Array, unit: str) -> list[float]:
     """Values like 999 that are far commoner than their neighbours. `values` rise."""
     found = []
-    for at in np.flatnonzero(counts >= max(6, 5 * np.median(counts))).tolist():
+    for at in np.flatnonzero(counts >= max(6.0, 5 * float(np.median(counts)))).tolist():
         near = np.append(counts[max(at - 5, 0) : at], counts[at + 1 : at + 6])
         if not len(near) or counts[at] < 4 * near.max() + 2 or not _usual(values[at], unit):
             continue
@@ -38,7 +38,7 @@ def _piles(values: Floats, counts: Floats, unit: str) -> list[float]:
     return found
 
 
-def _outliers(values: Floats, counts: Floats, unit: str, typical: float) -> list[float]:
+def _outliers(values: Floats, counts: Array, unit: str, typical: float) -> list[float]:
     """Values that repeat, or look like 999, beyond a gap above all ordinary times."""
     gaps = np.flatnonzero((values[1:] >= _GAP * values[:-1]) & (values[1:] >= 10 * typical)) + 1
     beyond = range(gaps[0], len(values)) if len(gaps) else ()

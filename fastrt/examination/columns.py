@@ -51,6 +51,12 @@ def _copies(logs: Floats, seen: Bools, noise: float) -> list[tuple[int, int]]:
     ]
 
 
+def _closest(residuals: Floats) -> Floats:
+    """Each column's highest correlation with another."""
+    scaled = residuals / np.maximum(np.linalg.norm(residuals, axis=0), 1e-12)
+    return np.max(scaled.T @ scaled - np.eye(scaled.shape[1]), axis=0, initial=0)
+
+
 def _sums_up(own: Floats, others: Floats, noise: float, name: str) -> bool:
     """Whether `own` is the sum of all `others`, or of a run of them, perhaps with overhead."""
     running = np.cumsum(np.hstack([np.zeros((len(own), 1)), others]), axis=1)
@@ -76,12 +82,12 @@ def _sums_up(own: Floats, others: Floats, noise: float, name: str) -> bool:
     return False
 
 
-def _totals(names: list[str], times: Floats, steady: Bools, noise: float) -> list[int]:
-    """`times` are 0 where missing. A sum is longer and, but for its overhead, steadier."""
+def _totals(names: list[str], times: Floats, likely: Bools, noise: float) -> list[int]:
+    """`times` are 0 where missing. Long items are tried if `likely`, or a third of the test."""
     persons = np.count_nonzero(times, axis=0)
     means = times.sum(axis=0) / np.maximum(persons, 1)
     long = (means > 1.3 * np.sort(means)[(len(means) - 1) // 3]) & (persons >= _FEWEST_PERSONS)
-    suspects = np.flatnonzero(long & (steady | (means > 0.3 * times.sum() / len(times))))
+    suspects = np.flatnonzero(long & (likely | (means > 0.3 * times.sum() / len(times))))
     suspects = suspects[np.argsort(means[suspects])][-64:]
     found: list[int] = []
     for item in suspects.tolist():  # Subtotals come first, and do not count towards a total.
@@ -103,21 +109,24 @@ def unfit_columns(sketch: Sketch, as_is: Collection[str]) -> dict[str, str]:
     if judged.sum() < 2:
         return {}
     logs = _centred(np.log(np.where(seen, times, 1)), seen, 0)
-    spread, residual = _spread(logs, persons), _spread(_centred(logs, seen, 1), persons)
+    residuals = _centred(logs, seen, 1)
+    spread, residual = _spread(logs, persons), _spread(residuals, persons)
     noise, found = _middle(residual[judged]), {}
     # Whole seconds can hide the spread of a short item, so a screen must also be narrow outright.
     fixed = judged & (spread < np.minimum(_narrow(0.2, persons) * _middle(spread[judged]), 0.1))
     if wanted("fixed", as_is):
         for item in np.flatnonzero(fixed & (spread > 1e-5)):
             found[names[item]] = "it takes nearly everyone the same time"
+    items = np.flatnonzero(judged & ~fixed)
+    items = np.sort(items[np.argsort(-persons[items], stable=True)[:_MOST_COMPARED]])
     if wanted("repeats", as_is):
-        items = np.flatnonzero(judged & ~fixed)
-        items = np.sort(items[np.argsort(-persons[items], stable=True)[:_MOST_COMPARED]])
         for first, second in _copies(logs[:, items], seen[:, items], noise):
             found.setdefault(names[items[second]], f"it repeats {names[items[first]]!r}")
     if wanted("totals", as_is):
         kept = np.flatnonzero([not found.get(name, "").startswith("it repeats") for name in names])
-        own, steady = [names[item] for item in kept], residual[kept] < 0.8 * noise
-        for item in _totals(own, np.where(seen, times, 0)[:, kept], steady, noise):
-            found[own[item]] = "it is a total of other items"
+        # A sum of many items is steadier than they are, and a sum of few follows one of them.
+        own, likely = [names[item] for item in kept], residual < 0.6 * noise
+        likely[items] |= _closest(residuals[:, items]) > 0.35
+        for total in _totals(own, np.where(seen, times, 0)[:, kept], likely[kept], noise):
+            found[own[total]] = "it is a total of other items"
     return found

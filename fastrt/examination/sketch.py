@@ -97,7 +97,7 @@ def sketch(block: Data, found: Survey) -> Sketch:
     filled = np.flatnonzero(bins)
     return Sketch(
         rows,
-        np.count_nonzero(constant) if block.counts is None else counts[constant].sum(),
+        float(np.count_nonzero(constant) if block.counts is None else counts[constant].sum()),
         {block.source: bins},
         {
             at: (named(first), named(last))

@@ -40,7 +40,7 @@ def check_against_bank(sketch: Sketch) -> None:
 
 
 def _stop_rows(sketch: Sketch, bins: Floats, off: Bools, centre: float) -> None:
-    ends = [row for at in np.flatnonzero(off & (bins > 0)) for row in sketch.ends[at]]
+    ends = [row for at in np.flatnonzero(off & (bins > 0)).tolist() for row in sketch.ends[at]]
     first, last = (
         f"row {row.number + 1:,}" if row.person is None else f"person {row.person!r}"
         for row in (min(ends), max(ends))

@@ -62,7 +62,7 @@ def glance_at_responses(cells: Layout, step: int, marks: Ints) -> tuple[int, int
         start, count = row_cells(cells, row)
         answered = credited = 0
         for k in range(count):
-            score = np.int64(values[np.uint64(start + k * cells[6])])
+            score = int(np.int64(values[np.uint64(start + k * cells[6])]))
             marks[np.uint64(cell_item(cells, start, k))] += (score >= 0) * (2 * score - 1) * lot
             answered += score >= 0
             credited += score > 0

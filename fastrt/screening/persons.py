@@ -260,14 +260,16 @@ def screen(
     level: float = 0.01,
     compromised: Sequence[Any] | None = None,
     model_nulls: bool = False,
+    as_is: str | Sequence[str] = (),
 ) -> Screening:
     """Test each person's times and responses against the bank, and flag p-values under `level`.
 
     `compromised` names the items for the test of preknowledge. Null distributions that the bank
     lacks are fitted to these persons; `model_nulls` takes the model's in place of any fitted ones.
+    `as_is` names the checks that are to take the data as they are.
     """
     check_bank(bank)
-    data = as_either(data, bank)
+    data = as_either(data, bank).taken_as_is(as_is)
     speed = estimate_speed(data, bank) if "times" in scorable(data, bank) else None
     bank, notes = choose_nulls(Blocks([data]), bank, model_nulls)
     found = block_screening(data, bank, level, compromised, model_nulls, speed)
