@@ -13,7 +13,7 @@ from fastrt.errors import counted
 from fastrt.examination.stops import stop, wanted
 from fastrt.kernels.glance import glance_at_responses
 
-_GLANCED_ROWS = 2048
+_GLANCED_ROWS = 1024
 # Two sound items can agree throughout if one answer is rarer than this.
 _FEWEST_EACH_WAY = 20
 # On fewer items, steep slopes alone can leave any share without credit.
