@@ -10,6 +10,7 @@ BANK_FIELDS = (
     *("alpha_se", "beta_se", "slope_se", "intercept_se"),
 )
 TABLE_STYLES = ("fastrt", "mirt", "irt")
+TABLE_LAYOUTS = ("fastrt", "tam", "catr")
 TRAITS = ("normal", "t5", "beta")
 REPEATS = ("error", "sum")
 

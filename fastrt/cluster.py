@@ -190,9 +190,8 @@ def _computed(partition: Any) -> Any:
 
 def frame_blocks(frame: Any, options: ReadOptions, client: Any) -> Blocks[Data]:
     """A Dask dataframe's partitions: on `client`, on the current one, or else on local threads."""
-    if frame.index.name is not None and frame.index.name not in frame.columns:
-        frame = frame.reset_index()
-    plan = plan_columns(frame.columns, options, "the frame")
+    index = [name for name in [frame.index.name] if name not in (None, *frame.columns)]
+    plan = plan_columns([*index, *frame.columns], options, "the frame", index)
     try:
         client = client or require("distributed", "dask").get_client()
     except ValueError:

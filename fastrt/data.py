@@ -18,7 +18,7 @@ KINDS: tuple[Kind, Kind] = ("times", "responses")
 # What `as_is` can name.
 CHECKS = (
     *("clock", "constant", "codes", "units", "scores"),
-    *("fixed", "totals", "repeats", "not-reached", "absent", "anchors", "all"),
+    *("fixed", "totals", "repeats", "not-reached", "absent", "weights", "anchors", "all"),
 )
 
 
@@ -155,7 +155,7 @@ class Data:
         return replace(blocks[0], missing=missing, **joined)
 
     def __repr__(self) -> str:
-        size = f"{counted(len(self), 'person')}, {counted(len(self.items), 'item')}"
+        size = f"{counted(self.mass(0).sum(), 'person')}, {counted(len(self.items), 'item')}"
         lines = [f"Data: {size}; {' and '.join(self.kinds)}.", *describe_missing(self.missing)]
         return "\n".join(lines)
 

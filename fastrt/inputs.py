@@ -105,9 +105,10 @@ class Sample:
                     block = replace(block, **{what: own})
             blocks, outline = Blocks([block]), _outline(block, kind)
             self.names, self.named = outline.names, block.cells(kind).named
-        self.weighted, self.as_is = outline.weighted, outline.as_is
-        verdict = examine(blocks, kind, self.names, self.as_is, outline.timed)
-        self.blocks, self.set_aside, self.notes = verdict
+        self.as_is = outline.as_is
+        verdict = examine(blocks, kind, self.names, self.as_is, outline.timed, outline.weighted)
+        self.blocks, self.set_aside, self.notes = verdict.blocks, verdict.set_aside, verdict.notes
+        self.weighted = outline.weighted and not verdict.counted
 
     def anchored(self, anchors: ItemBank, suffix: str = "") -> Floats:
         """The model's pair of parameters for each item, NaN where it is free.

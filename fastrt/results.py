@@ -1,14 +1,14 @@
 """What every result shares: a short summary, and conversion to tables."""
 
 import html
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from fastrt.arrays import Array, Ints
 from fastrt.atomic import PathLike
-from fastrt.errors import require
+from fastrt.data import Data
+from fastrt.errors import counted, require
 from fastrt.statuses import WORDS
 
 _PREVIEW_ROWS = 6
@@ -24,8 +24,11 @@ def status_column(codes: Ints) -> Any:
     return pa.array(WORDS).take(codes)
 
 
-def describe_statuses(counts: Sequence[int] | Ints) -> str:
-    return ", ".join(f"{n:,} {word}" for word, n in zip(WORDS, counts, strict=False) if n)
+def describe_statuses(title: str, codes: Ints, data: Data) -> str:
+    """Persons by status, with each row as often as its frequency."""
+    counts = np.bincount(codes, data.counts)
+    statuses = ", ".join(f"{n:,.0f} {word}" for word, n in zip(WORDS, counts, strict=False) if n)
+    return f"{title} of {counted(counts.sum(), 'person')}: {statuses}."
 
 
 def arrow_table(columns: dict[str, Any]) -> Any:

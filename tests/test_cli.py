@@ -226,3 +226,12 @@ def test_the_users_matplotlib_settings_do_not_reach_the_figures(folder):
     Path("matplotlibrc").write_text("text.usetex: True\naxes.facecolor: black\nsavefig.bbox: tight")
     env = {**os.environ, "MPLBACKEND": "not_installed"}
     assert subprocess.check_output([sys.executable, "-c", code], env=env) == plain
+
+
+def test_the_options_of_parameter_tables(run, exam):
+    pd.DataFrame(
+        {"item": [1, 2], "alpha": [1.2, 0.8], "beta": [0.5, 1], "page": [3.5, 4.5]}
+    ).to_csv("tam.csv", index=False)
+    assert "--ignore-columns" in run("convert", "tam.csv", "--layout", "tam", code=1).stderr
+    run("convert", "tam.csv", "--layout", "tam", "--ignore-columns", "page", "-o", "tam.json")
+    assert fastrt.ItemBank.load("tam.json").difficulty == pytest.approx([0.5, 1])

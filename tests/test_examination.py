@@ -216,3 +216,19 @@ def test_a_real_total_is_found(shared):
     frame = pd.read_csv(shared / "credential.csv")
     times = frame[["Tot_time", *frame.filter(like="idur.")]]
     assert list(fit_lognormal(times).set_aside) == [times.columns[0]]
+
+
+def test_a_table_of_patterns_with_frequencies_as_weights():
+    responses = simulate.exam(900, 5, 3).responses
+    rows, counts = np.unique(responses, axis=0, return_counts=True)
+    fit = fastrt.fit_2pl(rows, weights=counts)
+    assert "frequencies" in fit.message
+    assert fit.bank.slope_se == pytest.approx(fastrt.fit_2pl(responses).bank.slope_se)
+    assert fastrt.fit_2pl(rows, weights=counts, as_is="weights").n_persons == len(rows)
+    assert "900 persons" in str(
+        fastrt.estimate_ability(fastrt.read(table_frame(rows, counts), counts="n"), fit.bank)
+    )
+
+
+def table_frame(rows, counts):
+    return pd.DataFrame(rows).add_prefix("resp_").assign(n=counts)

@@ -74,7 +74,7 @@ def score(screen: bool, **given: Any) -> None:
 @_output("A .json bank, or a table of the parameters alone.  [default: CSV to standard output]")
 @options.reading
 @options.calibrating
-@options.scaling
+@options.tables
 def calibrate(**given: Any) -> None:
     """Estimate the item parameters, and what screening needs."""
     with Job(given) as job:
@@ -117,16 +117,18 @@ def report(**given: Any) -> None:
 @click.argument("bank", type=options.FILE)
 @_output("A .json bank or a table.  [default: CSV to standard output]")
 @options.choice("--style", choices.TABLE_STYLES, "A table's columns: mirt has a1, d; irt has a, b.")
-@options.scaling
-def convert(bank: Path, output: Path | None, style: str, scaling: float) -> None:
+@options.tables
+@options.text_format
+@click.option("--sheet", metavar="NAME", help="A workbook's sheet.")
+def convert(bank: Path, output: Path | None, style: str, **given: Any) -> None:
     """Turn a bank into a parameter table, or a table into a bank."""
     if output is not None:
         with usage("--output"):
             check_output(output, [bank])
     with guarded():
-        stored = bank.suffix.lower() == ".json"
+        opened = open_bank(bank, given, decimal=given["decimal"], sheet=given["sheet"])
         _save_bank(
-            open_bank(bank, 1.0 if stored else scaling), output, style, scaling if stored else 1.0
+            opened, output, style, given["scaling"] if bank.suffix.lower() == ".json" else 1.0
         )
 
 

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from fastrt.scoring import Settings
 
 DATA_ERROR, SYSTEM_ERROR, INTERRUPTED = 1, 3, 130  # click gives 2 for usage errors
+_TABLE_OPTIONS = ("scaling", "layout", "ability_sd", "ignore_columns", "encoding")
 
 
 def say(*lines: str) -> None:
@@ -67,16 +68,16 @@ def guarded() -> Iterator[None]:
         log.removeHandler(handler)
 
 
-def open_bank(path: Path, scaling: float = 1.0) -> "ItemBank":
+def open_bank(path: Path, given: dict[str, Any], **more: Any) -> "ItemBank":
+    """A stored bank, or a parameter table under the command's options. Says how it was read."""
     from fastrt.bank import ItemBank
 
-    if path.suffix.lower() != ".json":
-        return ItemBank.from_table(path, scaling)
-    if scaling != 1:
-        raise click.BadParameter(
-            "applies to parameter tables, not to JSON banks", param_hint="--scaling"
-        )
-    return ItemBank.load(path)
+    if path.suffix.lower() == ".json":
+        return ItemBank.load(path)
+    options = {name: given[name] for name in _TABLE_OPTIONS if given[name] is not None}
+    bank = ItemBank.from_table(path, **options, **more)
+    say(*bank.notes)
+    return bank
 
 
 class _NoPandas:
@@ -145,15 +146,20 @@ class Job(ExitStack):
         ledger = Ledger(self.progress("Reading"))
         return kept_blocks(self.blocks(), {}, ledger=ledger), ledger.summary()
 
-    def bank(self) -> "ItemBank | None":
-        return open_bank(self.given["bank"], self.given["scaling"]) if self.given["bank"] else None
+    def bank(self, option: str = "bank") -> "ItemBank | None":
+        path = self.given[option]
+        if path and path.suffix.lower() == ".json" and self.given["scaling"] != 1:
+            raise click.BadParameter(
+                "applies to parameter tables, not to JSON banks", param_hint="--scaling"
+            )
+        return open_bank(path, self.given) if path else None
 
     def calibrate(self, blocks: "Blocks[Data]", nulls: bool) -> "ItemBank":
         from fastrt.calibration import calibrate
 
         given = self.given
         self.progress("Calibrating")
-        anchors = open_bank(given["anchors"], given["scaling"]) if given["anchors"] else None
+        anchors = self.bank("anchors")
         methods = given["time_method"], given["response_method"]
         return calibrate(blocks, *methods, anchors=anchors, seed=given["seed"], nulls=nulls)
 

@@ -69,6 +69,13 @@ def _several(name: str, metavar: str, text: str, callback: Any = None) -> Decora
     return click.option(name, metavar=metavar, multiple=True, help=text, callback=callback)
 
 
+text_format = _together(
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if in doubt."),
+    click.option(
+        "--encoding", metavar="NAME", is_eager=True, help="For text that is not Unicode, as cp1252."
+    ),
+)
+
 reading = _together(
     click.argument("files", metavar="FILE...", nargs=-1, required=True, callback=_files),
     click.option("--person", metavar="COLUMN", help="The persons' IDs."),
@@ -87,10 +94,7 @@ reading = _together(
     _several("--missing-responses", "CODE", "A code for a missing response. Repeatable."),
     choice("--repeats", choices.REPEATS, "What repeated visits to an item do."),
     _several("--pair", "PAIR", "Pair time with response items: 'order', or TIME=RESPONSE.", _pairs),
-    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if in doubt."),
-    click.option(
-        "--encoding", metavar="NAME", is_eager=True, help="For text that is not Unicode, as cp1252."
-    ),
+    text_format,
     click.option("--sheet", metavar="NAME", help="A workbook's sheet."),
     _several("--as-is", "CHECK", "Take the data as they are, despite this check.", _names),
     click.option("--threads", type=click.IntRange(1), metavar="N", help="Use at most N cores."),
@@ -106,15 +110,28 @@ calibrating = _together(
     ),
 )
 
-scaling = click.option(
-    "--scaling", type=float, default=1.0, metavar="D", help="A parameter table's constant, as 1.7."
+tables = _together(
+    click.option(
+        "--scaling",
+        type=float,
+        default=1.0,
+        metavar="D",
+        help="A parameter table's constant, as 1.7.",
+    ),
+    click.option(
+        "--layout", type=click.Choice(choices.TABLE_LAYOUTS), help="Whose table it is, if in doubt."
+    ),
+    click.option(
+        "--ability-sd", type=float, metavar="SD", help="The SD of ability on a table's scale."
+    ),
+    _several("--ignore-columns", "NAMES", "A table's columns to leave unread.", _names),
 )
 
 scoring = _together(
     click.option(
         "--bank", type=FILE, help="A bank or a parameter table. Without it, calibrate first."
     ),
-    scaling,
+    tables,
     choice("--method", choices.SPEED_METHODS, "The estimator of speed."),
     click.option(
         "--tuning",

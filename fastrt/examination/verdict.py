@@ -9,6 +9,7 @@ from fastrt.data import Data, Kind
 from fastrt.examination import rows, units
 from fastrt.examination.codes import check_codes
 from fastrt.examination.columns import unfit_columns
+from fastrt.examination.frequencies import as_frequencies
 from fastrt.examination.responses import examine_responses
 from fastrt.examination.sketch import Sketch, sketch
 from fastrt.examination.stops import wanted
@@ -20,6 +21,7 @@ class Verdict(NamedTuple):
     blocks: Blocks[Data]  # what the model is to be fitted to
     set_aside: dict[str, str]  # items, and why
     notes: list[str]
+    counted: bool = False  # whether the weights turned out to be frequencies
 
 
 def _check_values(found: Sketch) -> None:
@@ -61,7 +63,12 @@ def _examine_times(blocks: Blocks[Data]) -> Verdict:
 
 
 def examine(
-    blocks: Blocks[Data], kind: Kind, names: list[str], as_is: tuple[str, ...], timed: bool
+    blocks: Blocks[Data],
+    kind: Kind,
+    names: list[str],
+    as_is: tuple[str, ...],
+    timed: bool,
+    weighted: bool,
 ) -> Verdict:
     """Examine one measure before its model is fitted. `timed` says that the blocks hold times."""
     if "all" in as_is:
@@ -69,4 +76,8 @@ def examine(
     if kind == "times":
         return _examine_times(blocks)
     blocks, notes = leave_out_unseen(blocks, as_is) if timed else (blocks, [])
-    return Verdict(blocks, examine_responses(blocks, names, as_is), notes)
+    suspect = weighted and blocks.single and wanted("weights", as_is)
+    if (table := as_frequencies(next(iter(blocks))) if suspect else None) is not None:
+        blocks = Blocks([table])
+        notes.append("Each pattern has one row, so the whole weights were read as frequencies.")
+    return Verdict(blocks, examine_responses(blocks, names, as_is), notes, table is not None)

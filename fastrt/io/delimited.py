@@ -22,7 +22,7 @@ from fastrt.io.numbers import BLANKS, MAY_GROUP
 from fastrt.io.options import ReadOptions
 from fastrt.io.pieces import Piece
 from fastrt.io.text import check_decoded, decoded, is_decoded, open_text
-from fastrt.io.writers import _defused
+from fastrt.io.writers import defused
 
 PIECE_BYTES = 4 << 20
 _PARSE_BYTES = 1 << 19  # Columns are converted one by one, so a block should fit the cache.
@@ -44,7 +44,7 @@ def _is_blank(record: list[str]) -> bool:
 
 def _restored(name: str) -> str:
     """A name without the apostrophe that our writer puts before what looks like a formula."""
-    return name[1:] if name[:1] == "'" and _defused(name[1:]) == name else name
+    return name[1:] if name[:1] == "'" and defused(name[1:]) == name else name
 
 
 def _restored_column(column: Any) -> Any:

@@ -125,7 +125,7 @@ class _Column:
                 return plain.to_numpy(zero_copy_only=False)
         for word, digit in (("true", "1"), ("false", "0")) if self.role == "responses" else ():
             text = pc.if_else(pc.equal(text, word), digit, text)
-        text = self._with_points(column, text)
+        text = self._with_points(column, pc.replace_substring(text, "−", "-"))
         plain = pc.if_else(pc.match_substring_regex(text, _NUMBER), text, None)
         numbers = plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
         unread = np.isnan(numbers) & pc.not_equal(text, "").to_numpy(zero_copy_only=False)

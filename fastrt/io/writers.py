@@ -22,7 +22,7 @@ _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?$|-$)[=+\-@\t\r]")
 _SPECIAL = tuple(bytes([byte]) for byte in b'=+-@\t\r\n",;')
 
 
-def _defused(text: str) -> str:
+def defused(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
 
 
@@ -31,7 +31,7 @@ def _csv_block(delimiter: str, numbered: tuple[int, Any]) -> Any:
     from pyarrow import csv
 
     number, table = numbered
-    table, found = table.rename_columns(list(map(_defused, table.column_names))), set()
+    table, found = table.rename_columns(list(map(defused, table.column_names))), set()
     if table.schema[0].type == pa.string():
         text = table[0].combine_chunks()
         letters = bytes(text.buffers()[2] or b"")
@@ -40,7 +40,7 @@ def _csv_block(delimiter: str, numbered: tuple[int, Any]) -> Any:
         import pyarrow.compute as pc
 
         if pc.match_substring_regex(text, "^[-=+@\t\r]").true_count:
-            safe = pa.array(map(_defused, text.to_pylist()), pa.string())
+            safe = pa.array(map(defused, text.to_pylist()), pa.string())
             table = table.set_column(0, table.column_names[0], safe)
     quoting = "needed" if found & set(_SPECIAL[4:]) else "none"
     header = "".join(table.column_names).encode()

@@ -14,7 +14,7 @@ from fastrt.arrays import Array, Floats, Ints, frozen
 from fastrt.bank import ItemBank
 from fastrt.choices import ABILITY_METHODS
 from fastrt.data import Data
-from fastrt.errors import check_choice, counted
+from fastrt.errors import check_choice
 from fastrt.inputs import as_data, check_bank
 from fastrt.kernels.ability import MAP, ML, WLE, posterior_means, roots
 from fastrt.kernels.compile import parts_for
@@ -54,8 +54,7 @@ class Ability(Result):
         return {**id_column(self.data), **numbers, "status": status_column(self.codes)}
 
     def summary(self) -> list[str]:
-        statuses = describe_statuses(np.bincount(self.codes))
-        return [f"Ability ({self.method}) of {counted(len(self.theta), 'person')}: {statuses}."]
+        return [describe_statuses(f"Ability ({self.method})", self.codes, self.data)]
 
 
 def run_kernel(

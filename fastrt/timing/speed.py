@@ -19,7 +19,7 @@ from fastrt.arrays import Array, Floats, Ints
 from fastrt.bank import ItemBank
 from fastrt.choices import SPEED_METHODS
 from fastrt.data import Data
-from fastrt.errors import InputError, check_choice, check_whole, counted
+from fastrt.errors import InputError, check_choice, check_whole
 from fastrt.examination.sketch import Sketch, sketch
 from fastrt.examination.survey import Survey
 from fastrt.examination.verdict import examine_with_bank
@@ -84,8 +84,7 @@ class Speed(Result):
         return {**id_column(self.data), **numbers, "status": status_column(self.codes)}
 
     def summary(self) -> list[str]:
-        statuses = describe_statuses(np.bincount(self.codes))
-        return [f"Speed ({self.method}) of {counted(len(self.tau), 'person')}: {statuses}."]
+        return [describe_statuses(f"Speed ({self.method})", self.codes, self.data)]
 
 
 @lru_cache(maxsize=64)
