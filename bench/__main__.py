@@ -11,7 +11,7 @@ from typing import Any
 
 import pytest
 
-from fastrt import threads
+from fastrt.runtime import threads
 from scripts.pages import markdown_table, rewrite
 
 

@@ -4,19 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fastrt.bank import ItemBank
     from fastrt.calibration import calibrate
-    from fastrt.data import Data
+    from fastrt.data.core import Data
     from fastrt.errors import InputError
     from fastrt.io.reader import read
     from fastrt.irt.ability import estimate_ability
     from fastrt.irt.fit import fit_2pl
+    from fastrt.model.bank import ItemBank
     from fastrt.scoring import score
-    from fastrt.screening.persons import screen
+    from fastrt.security.persons import screen
     from fastrt.timing.fit import fit_lognormal
     from fastrt.timing.speed import estimate_speed
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Data",
     "InputError",
@@ -33,9 +33,9 @@ __all__ = [
 
 # Loaded on first use, so that `fastrt --help` needs neither NumPy nor Numba.
 _HOMES = {
-    "Data": "data",
+    "Data": "data.core",
     "InputError": "errors",
-    "ItemBank": "bank",
+    "ItemBank": "model.bank",
     "calibrate": "calibration",
     "estimate_ability": "irt.ability",
     "estimate_speed": "timing.speed",
@@ -43,7 +43,7 @@ _HOMES = {
     "fit_lognormal": "timing.fit",
     "read": "io.reader",
     "score": "scoring",
-    "screen": "screening.persons",
+    "screen": "security.persons",
 }
 
 

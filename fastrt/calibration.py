@@ -5,12 +5,12 @@ from functools import reduce
 from operator import attrgetter
 from typing import Any
 
-from fastrt.bank import ItemBank
-from fastrt.blocks import Blocks
 from fastrt.choices import RESPONSE_METHODS, TIME_METHODS
-from fastrt.data import Data, Kind
+from fastrt.data.core import Data, Kind
 from fastrt.errors import InputError, check_choice
-from fastrt.sources import kept_blocks
+from fastrt.io.sources import kept_blocks
+from fastrt.model.bank import ItemBank
+from fastrt.runtime.blocks import Blocks
 
 
 def fit_models(
@@ -64,7 +64,7 @@ def calibrate(
     bank = fit_models(blocks, kinds, time_method, response_method, anchors, seed)
     if not nulls:
         return bank
-    from fastrt.screening.null_fit import FEWEST_PERSONS, fit_nulls
+    from fastrt.security.null_fit import FEWEST_PERSONS, fit_nulls
 
     fitted = fit_nulls(blocks, bank)
     few = [] if fitted else [f"Null distributions for screening need {FEWEST_PERSONS} persons."]

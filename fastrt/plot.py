@@ -11,17 +11,17 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
-from fastrt.arrays import Floats
-from fastrt.bank import ItemBank
-from fastrt.data import Data
+from fastrt.data.core import Data
+from fastrt.data.tally import Count, weighted_quantile
 from fastrt.errors import InputError, listing
-from fastrt.inputs import as_data
+from fastrt.estimation.weights import weight
+from fastrt.io.inputs import as_data
 from fastrt.irt.ability import estimate_ability
-from fastrt.kernels.numerics import BISQUARE, HUBER
-from fastrt.screening.persons import Screening
-from fastrt.tally import Count, weighted_quantile
+from fastrt.model.bank import ItemBank
+from fastrt.runtime.arrays import Floats
+from fastrt.runtime.numerics import BISQUARE, HUBER
+from fastrt.security.persons import Screening
 from fastrt.timing.speed import Speed, block_speed, estimate_speed
-from fastrt.weights import weight
 
 # Okabe and Ito's palette.
 COLOURS = ("#000000", "#0072B2", "#D55E00", "#009E73", "#CC79A7")

@@ -8,23 +8,23 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fastrt.bank import PAIRS, ItemBank
-from fastrt.blocks import Blocks
 from fastrt.calibration import calibrate
 from fastrt.choices import ABILITY_METHODS, SPEED_METHODS
-from fastrt.data import Data
+from fastrt.data.checks.sketch import Sketch
+from fastrt.data.checks.verdict import examine_with_bank
+from fastrt.data.core import Data
+from fastrt.data.results import Table, arrow_table, status_column
+from fastrt.data.statuses import CONSTANT_TIMES, WORDS
+from fastrt.data.tally import Count, count_statuses
 from fastrt.errors import check_choice, counted, listing
-from fastrt.examination.sketch import Sketch
-from fastrt.examination.verdict import examine_with_bank
-from fastrt.inputs import check_bank, scorable
+from fastrt.io.inputs import check_bank, scorable
 from fastrt.io.ledger import Ledger, Receipt, receipt
-from fastrt.results import Table, arrow_table, status_column
-from fastrt.sources import as_blocks, kept_blocks
-from fastrt.statuses import CONSTANT_TIMES, WORDS
-from fastrt.tally import Count, count_statuses
+from fastrt.io.sources import as_blocks, kept_blocks
+from fastrt.model.bank import PAIRS, ItemBank
+from fastrt.runtime.blocks import Blocks
 
 if TYPE_CHECKING:
-    from fastrt.screening.persons import Flags
+    from fastrt.security.persons import Flags
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ def score_block(block: Data, bank: ItemBank, settings: Settings) -> Scored:
         columns["ability_status"] = status_column(ability.codes)
         totals.abilities = count_statuses(ability.codes, block)
     if settings.screen:
-        from fastrt.screening.persons import block_screening
+        from fastrt.security.persons import block_screening
 
         screening = block_screening(
             block, bank, settings.level, settings.compromised, settings.model_nulls, speed
@@ -146,8 +146,8 @@ class Run:
         self.notes: dict[str, None] = {}
 
     def _choose_nulls(self, blocks: Blocks[Data], kept: bool) -> Blocks[Data]:
-        from fastrt.screening.null_fit import lacking_nulls
-        from fastrt.screening.persons import choose_nulls
+        from fastrt.security.null_fit import lacking_nulls
+        from fastrt.security.persons import choose_nulls
 
         model_nulls = self.settings.model_nulls
         if not model_nulls and not lacking_nulls(self.bank, self.bank.kinds):
@@ -205,7 +205,7 @@ class Run:
             if counts:
                 lines.append(f"{measure} ({method}): {', '.join(self._statuses(counts))}.")
         if totals.flags:
-            from fastrt.screening.persons import describe_flags
+            from fastrt.security.persons import describe_flags
 
             lines.append(describe_flags(totals.flags, settings.level, self.ledger.weighted))
         return lines + self.null_notes + self.remarks()

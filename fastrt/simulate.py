@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from fastrt.arrays import Array, Floats
-from fastrt.bank import ItemBank
 from fastrt.choices import MAX_ITEMS, TRAITS
-from fastrt.data import Data
+from fastrt.data.core import Data
 from fastrt.errors import InputError, check_choice, check_whole
+from fastrt.model.bank import ItemBank
+from fastrt.runtime.arrays import Array, Floats
 
 _BLOCK_CELLS = 1 << 20
 _SPEED_SD = 0.3

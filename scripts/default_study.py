@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from fastrt import InputError, ItemBank, fit_2pl, simulate
-from fastrt.arrays import Floats
+from fastrt.runtime.arrays import Floats
 from scripts.pages import markdown_table, rewrite
 from scripts.slides_study import true_bank
 

@@ -10,8 +10,8 @@ import numpy as np
 
 import fastrt
 from fastrt import Data, ItemBank, simulate
-from fastrt.blocks import Blocks
 from fastrt.item_checks.tables import item_tables
+from fastrt.runtime.blocks import Blocks
 from scripts.pages import markdown_table, rewrite
 
 BANKS = {"true": 0, "from 800": 800, "from 200": 200}

@@ -204,7 +204,7 @@ def test_a_workbook_holds_what_it_was_given(folder):
 def test_a_killed_workbook_leaves_nothing_anywhere(folder, elsewhere_than_linux):
     code = f"""
 import os, pyarrow as pa
-from fastrt import atomic
+from fastrt.runtime import atomic
 from fastrt.io import workbook, writers
 {elsewhere_than_linux}
 table = pa.table({{"tau": range(50000)}})

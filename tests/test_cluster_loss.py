@@ -7,7 +7,8 @@ import dask
 import pytest
 from distributed import Client, LocalCluster
 
-from fastrt import InputError, cluster
+from fastrt import InputError
+from fastrt.runtime import cluster
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastrt
 from fastrt import Data, InputError, estimate_speed, fit_2pl, fit_lognormal, simulate
-from fastrt.blocks import Blocks
-from fastrt.inputs import Sample
+from fastrt.io.inputs import Sample
+from fastrt.runtime.blocks import Blocks
 
 
 def split(data, seed=0, parts=5):

@@ -12,10 +12,10 @@ from scipy.special import expit
 
 import fastrt
 from fastrt import Data, ItemBank, calibrate, plot, screen, simulate
-from fastrt.blocks import Blocks
+from fastrt.data.tally import weighted_quantile
 from fastrt.item_checks import item_drift, item_fit
 from fastrt.report import write_report
-from fastrt.tally import weighted_quantile
+from fastrt.runtime.blocks import Blocks
 from scripts.item_study import COHORTS, flagged, sitting
 
 

@@ -1,13 +1,12 @@
 """The disk cache never serves damaged or outdated code."""
 
-import ast
 import shutil
 
 import numba
 import pytest
 from conftest import ROOT
 
-from fastrt.kernels import compile as compiling
+from fastrt.runtime import compile as compiling
 
 
 def fresh_kernel():
@@ -38,23 +37,17 @@ def test_a_damaged_cache_is_rebuilt(tmp_path, monkeypatch, ending, damage):
         assert sum(kernel.stats.cache_hits.values()) == hits
 
 
-def modules_imported_by(file):
-    for node in ast.walk(ast.parse(file.read_text())):
-        if isinstance(node, ast.ImportFrom) and node.module == "fastrt":
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module.startswith("fastrt."):
-            yield node.module.split(".")[1]
-
-
-def test_the_key_covers_whatever_kernels_import(tmp_path, monkeypatch):
+def test_the_key_covers_whatever_a_kernel_imports(tmp_path, monkeypatch):
     copy = tmp_path / "fastrt"
     shutil.copytree(ROOT / "fastrt", copy, ignore=shutil.ignore_patterns("__pycache__"))
-    monkeypatch.setattr(compiling, "__file__", str(copy / "kernels" / "compile.py"))
-    files = [file for file in (copy / "kernels").glob("*.py") if file.name != "compile.py"]
-    for file in files:  # which grows by what each file imports
-        found = {copy / f"{name}.py" for name in modules_imported_by(file) if name != "kernels"}
-        files += found - set(files)
-        before = compiling._sources_key()
+    monkeypatch.setattr(compiling, "_PACKAGE", copy)
+
+    def key():
+        compiling._sources.cache_clear()
+        return compiling._stamped("speeds", "fastrt.timing.kernels.speed")
+
+    for name in ("timing/kernels/speed", "data/kernels/tiles", "data/statuses", "runtime/simd"):
+        before, file = key(), copy / f"{name}.py"
         file.write_text(file.read_text() + "# edited\n")
-        assert compiling._sources_key() != before, file.name
-    assert copy / "statuses.py" in files
+        assert key() != before, name
+    compiling._sources.cache_clear()

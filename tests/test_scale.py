@@ -17,11 +17,12 @@ from helpers import assert_same, long, read_scores, wide
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastrt
-from fastrt import simulate, spool
+from fastrt import simulate
 from fastrt.io import delimited
 from fastrt.io import long as long_reader
+from fastrt.io.sources import as_blocks
+from fastrt.runtime import spool
 from fastrt.scoring import Run, Settings
-from fastrt.sources import as_blocks
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from fastrt import __version__, choices
-from fastrt.atomic import check_output
 from fastrt.cli import options
 from fastrt.cli.job import Job, guarded, open_bank, say, usage
+from fastrt.runtime.atomic import check_output
 
 _SHARE = click.FloatRange(0, 1)
 

@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fastrt import threads
-from fastrt.atomic import check_output
 from fastrt.errors import InputError
+from fastrt.runtime import threads
+from fastrt.runtime.atomic import check_output
 
 if TYPE_CHECKING:
-    from fastrt.bank import ItemBank
-    from fastrt.blocks import Blocks
-    from fastrt.data import Data
+    from fastrt.data.core import Data
+    from fastrt.model.bank import ItemBank
+    from fastrt.runtime.blocks import Blocks
     from fastrt.scoring import Settings
 
 DATA_ERROR, SYSTEM_ERROR, INTERRUPTED = 1, 3, 130  # click gives 2 for usage errors
@@ -70,7 +70,7 @@ def guarded() -> Iterator[None]:
 
 def open_bank(path: Path, given: dict[str, Any], **more: Any) -> "ItemBank":
     """A stored bank, or a parameter table under the command's options. Says how it was read."""
-    from fastrt.bank import ItemBank
+    from fastrt.model.bank import ItemBank
 
     if path.suffix.lower() == ".json":
         return ItemBank.load(path)
@@ -117,7 +117,7 @@ class Job(ExitStack):
             stack.enter_context(guarded())
             self.client = None
             if given["scheduler"]:
-                from fastrt.cluster import connect
+                from fastrt.runtime.cluster import connect
 
                 self.client = stack.enter_context(connect(given["scheduler"]))
             if sys.stderr.isatty():
@@ -133,7 +133,7 @@ class Job(ExitStack):
 
     def blocks(self) -> "Blocks[Data]":
         from fastrt.io.options import ReadOptions
-        from fastrt.sources import as_blocks
+        from fastrt.io.sources import as_blocks
 
         options = {f.name: self.given[f.name] for f in fields(ReadOptions) if f.name in self.given}
         return as_blocks(self.given["files"], {**options, "client": self.client})
@@ -141,7 +141,7 @@ class Job(ExitStack):
     def kept(self) -> tuple["Blocks[Data]", list[str]]:
         """Blocks for many passes, and the summary of reading them."""
         from fastrt.io.ledger import Ledger
-        from fastrt.sources import kept_blocks
+        from fastrt.io.sources import kept_blocks
 
         ledger = Ledger(self.progress("Reading"))
         return kept_blocks(self.blocks(), {}, ledger=ledger), ledger.summary()

@@ -9,7 +9,7 @@ from os.path import commonprefix
 from typing import Any
 
 from fastrt.choices import MAX_COLUMNS
-from fastrt.data import KINDS, Kind, check_names
+from fastrt.data.core import KINDS, Kind, check_names
 from fastrt.errors import InputError, listing
 from fastrt.io.options import ReadOptions
 from fastrt.io.selection import check_selection, selected

@@ -6,7 +6,7 @@ from typing import Any
 import narwhals as nw
 import pyarrow as pa
 
-from fastrt.data import Data, Kind
+from fastrt.data.core import Data, Kind
 from fastrt.errors import InputError
 from fastrt.io.columns import Plan, plan_columns
 from fastrt.io.header import label_rows

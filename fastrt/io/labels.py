@@ -7,9 +7,9 @@ from uuid import UUID
 import numpy as np
 import pyarrow as pa
 
-from fastrt.arrays import Ints, frozen
 from fastrt.choices import MAX_NAME_LENGTH
 from fastrt.errors import InputError
+from fastrt.runtime.arrays import Ints, frozen
 
 
 def as_text(column: Any) -> Any:
@@ -43,7 +43,7 @@ def keyed(column: Any) -> tuple[Ints, Any]:
 
     Two of a million different IDs share a key about once in ten million files.
     """
-    from fastrt.kernels.keys import MOST_DIGITS, text_keys
+    from fastrt.io.kernels.keys import MOST_DIGITS, text_keys
 
     if pa.types.is_dictionary(column.type) and not column.null_count:
         keys, names = keyed(column.dictionary)
@@ -84,7 +84,7 @@ class Numbering:
         self._table = np.zeros((0, 2), np.int64)
 
     def _intern(self, keys: Ints, known: int) -> tuple[Ints, Ints]:
-        from fastrt.kernels.keys import intern
+        from fastrt.io.kernels.keys import intern
 
         codes, fresh = np.empty((2, len(keys)), np.int32)
         return codes, fresh[: intern(frozen(keys), self._table, known, codes, fresh)]

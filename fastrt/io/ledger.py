@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastrt.arrays import Ints
-from fastrt.data import Data, describe_missing
+from fastrt.data.core import Data, describe_missing
+from fastrt.data.tally import Count
 from fastrt.errors import InputError, counted
 from fastrt.io.labels import keyed
-from fastrt.spool import Spool
-from fastrt.tally import Count
+from fastrt.runtime.arrays import Ints
+from fastrt.runtime.spool import Spool
 
 
 class Receipt(NamedTuple):

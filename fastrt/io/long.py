@@ -13,18 +13,18 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastrt.arrays import Array, Ints, frozen
-from fastrt.cells import Cells
 from fastrt.choices import MAX_ITEMS
-from fastrt.data import Data, check_names
+from fastrt.data.cells import Cells
+from fastrt.data.core import Data, check_names
 from fastrt.errors import InputError, listing
 from fastrt.io.columns import Plan
 from fastrt.io.labels import Numbering
 from fastrt.io.readings import durations, steps
 from fastrt.io.rows import Rows
 from fastrt.io.selection import check_selection, natural_order, selected
-from fastrt.spool import Spool
-from fastrt.threads import pool_map
+from fastrt.runtime.arrays import Array, Ints, frozen
+from fastrt.runtime.spool import Spool
+from fastrt.runtime.threads import pool_map
 
 BUCKET_BITS = 13
 _MEMORY_BYTES = 192 << 20
@@ -48,7 +48,7 @@ def _deal(spool: Spool, columns: Columns) -> list[tuple[int, Callable[[], Column
     buckets = persons >> BUCKET_BITS
     columns["person"] = (persons & ((1 << BUCKET_BITS) - 1)).astype(np.uint16)
     if (buckets[1:] < buckets[:-1]).any():
-        from fastrt.kernels.keys import deal
+        from fastrt.io.kernels.keys import deal
 
         edges = np.append(0, np.bincount(buckets).cumsum())
         for name, part in columns.items():

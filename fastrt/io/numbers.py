@@ -7,13 +7,13 @@ from typing import Any, NoReturn
 import numpy as np
 import pyarrow as pa
 
-from fastrt import values
-from fastrt.arrays import Array, Floats
-from fastrt.cells import Cells
-from fastrt.data import Kind
+from fastrt.data import values
+from fastrt.data.cells import Cells
+from fastrt.data.core import Kind
 from fastrt.errors import InputError
 from fastrt.io.objects import MIXED
 from fastrt.io.pieces import Piece
+from fastrt.runtime.arrays import Array, Floats
 
 BLANKS = ["", ".", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>"]
 BLANKS += ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"]  # a workbook's error cells

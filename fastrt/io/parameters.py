@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fastrt.arrays import Bools, Floats
-from fastrt.atomic import PathLike
 from fastrt.choices import BANK_FIELDS
+from fastrt.data.values import is_frame
 from fastrt.errors import InputError, check_choice, listing
 from fastrt.io.columns import Plan
 from fastrt.io.labels import as_text
@@ -20,7 +19,8 @@ from fastrt.io.numbers import BLANKS, read_numbers
 from fastrt.io.options import ReadOptions
 from fastrt.io.reader import open_pieces
 from fastrt.io.writers import write_tables
-from fastrt.values import is_frame
+from fastrt.runtime.arrays import Bools, Floats
+from fastrt.runtime.atomic import PathLike
 
 STYLES = {
     "fastrt": {},

@@ -12,8 +12,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from fastrt.blocks import Blocks
-from fastrt.data import Data
+from fastrt.data.core import Data
+from fastrt.data.values import is_frame
 from fastrt.errors import InputError, counted
 from fastrt.io import long, statistical
 from fastrt.io.ledger import Ledger, receipt
@@ -22,7 +22,7 @@ from fastrt.io.pieces import Piece
 from fastrt.io.rows import read_rows
 from fastrt.io.selection import check_selection
 from fastrt.io.wide import wide_block
-from fastrt.values import is_frame
+from fastrt.runtime.blocks import Blocks
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _FORMATS = {

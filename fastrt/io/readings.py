@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastrt.arrays import Array, Floats, Ints
 from fastrt.errors import InputError
+from fastrt.runtime.arrays import Array, Floats, Ints
 
 
 def steps(persons: Ints, readings: Array) -> Floats:

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fastrt import values
-from fastrt.arrays import Array, Bools, Ints
-from fastrt.data import Kind
+from fastrt.data import values
+from fastrt.data.core import Kind
+from fastrt.data.statuses import BLANK_KEY
 from fastrt.errors import InputError
 from fastrt.io.columns import Plan
 from fastrt.io.labels import as_text, keyed
 from fastrt.io.numbers import checked_measure, read_numbers
 from fastrt.io.pieces import Piece
 from fastrt.io.selection import selected
-from fastrt.statuses import BLANK_KEY
+from fastrt.runtime.arrays import Array, Bools, Ints
 
 
 @dataclass

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fastrt.cells import Cells
-from fastrt.data import Data
+from fastrt.data.cells import Cells
+from fastrt.data.core import Data
 from fastrt.errors import InputError
 from fastrt.io.labels import as_text
 from fastrt.io.pieces import Piece

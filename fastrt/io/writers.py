@@ -10,10 +10,10 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from fastrt.atomic import PathLike, copied_to, replacing
 from fastrt.errors import InputError, listing, require
 from fastrt.io.workbook import write_workbook
-from fastrt.threads import pool_map
+from fastrt.runtime.atomic import PathLike, copied_to, replacing
+from fastrt.runtime.threads import pool_map
 
 EXCEL_ROWS, EXCEL_COLUMNS = 1_048_575, 16_384  # rows below the header
 _ROW_GROUP = 1 << 17

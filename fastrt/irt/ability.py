@@ -10,18 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from fastrt.arrays import Array, Floats, Ints, frozen
-from fastrt.bank import ItemBank
 from fastrt.choices import ABILITY_METHODS
-from fastrt.data import Data
+from fastrt.data.core import Data
+from fastrt.data.results import Result, describe_statuses, id_column, status_column, status_words
 from fastrt.errors import check_choice
-from fastrt.inputs import as_data, check_bank
-from fastrt.kernels.ability import MAP, ML, WLE, posterior_means, roots
-from fastrt.kernels.compile import parts_for
-from fastrt.kernels.numerics import BISQUARE, HUBER, UNWEIGHTED
-from fastrt.kernels.quadrature import grid_table
-from fastrt.results import Result, describe_statuses, id_column, status_column, status_words
-from fastrt.weights import check_tuning
+from fastrt.estimation.weights import check_tuning
+from fastrt.io.inputs import as_data, check_bank
+from fastrt.irt.old.ability import MAP, ML, WLE, posterior_means, roots
+from fastrt.irt.old.quadrature import grid_table
+from fastrt.model.bank import ItemBank
+from fastrt.runtime.arrays import Array, Floats, Ints, frozen
+from fastrt.runtime.compile import parts_for
+from fastrt.runtime.numerics import BISQUARE, HUBER, UNWEIGHTED
 
 _EQUATIONS = {
     "map": (MAP, UNWEIGHTED),
@@ -66,10 +66,10 @@ def run_kernel(
     slope, intercept = bank.parameters(cells, "responses")
     used = ~np.isnan(bank.slope[bank.match(cells, "responses")])
     items = slope, intercept, frozen(used.astype(float))
-    out, tally = np.empty((4 if fit else 2, layout[3])), np.empty((2, layout[3]), np.int32)
+    out, tally = np.empty((4 if fit else 2, layout.rows)), np.empty((2, layout.rows), np.int32)
     parts = parts_for(cells.values.size, 1 << 16)
     if method == "eap":
-        table = grid_table(intercept, slope, layout[4], _EAP_FINENESS)
+        table = grid_table(intercept, slope, layout.longest, _EAP_FINENESS)
         posterior_means(parts, layout, items, table, out, tally)
     else:
         equation, rule = _EQUATIONS[method]

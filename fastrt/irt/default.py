@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastrt.arrays import Bools, Floats
 from fastrt.irt.ml import FEW_ANSWERS, Estimate, Model, estimate_ml
 from fastrt.irt.reduction import estimate_irbm
 from fastrt.irt.shrinkage import fit_shrinkage
+from fastrt.runtime.arrays import Bools, Floats
 
 # The correction matters where the typical item has no more answers than this, or a slope with a
 # larger standard error than this. Elsewhere the bias is under a tenth of the standard error.

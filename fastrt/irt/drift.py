@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fastrt.anchors import Consensus, Readings, consensus
-from fastrt.arrays import Floats
+from fastrt.estimation.anchors import Consensus, Readings, consensus
 from fastrt.irt.result import TwoPLFit
+from fastrt.runtime.arrays import Floats
 
 # Smaller changes are no drift: in logits, and as a share of the slope (or of 1, if that is more).
 _LEAST_SHIFT, _LEAST_STRETCH = 0.5, 0.5

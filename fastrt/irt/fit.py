@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from copy import copy
 from typing import Any
 
-from fastrt.anchors import Consensus, sound_anchors
-from fastrt.arrays import Floats
-from fastrt.bank import ItemBank
 from fastrt.choices import MAX_HESSIAN_ITEMS, RESPONSE_METHODS
 from fastrt.errors import InputError, check_choice, check_whole, listing
-from fastrt.inputs import Sample
+from fastrt.estimation.anchors import Consensus, sound_anchors
+from fastrt.io.inputs import Sample
 from fastrt.irt.default import estimate_default, step_items
 from fastrt.irt.drift import compare_anchors
 from fastrt.irt.ml import FEW_ANSWERS, Estimate, estimate_ml
@@ -17,7 +15,9 @@ from fastrt.irt.problem import Problem
 from fastrt.irt.reduction import estimate_erbm, estimate_irbm
 from fastrt.irt.resampling import estimate_resampled
 from fastrt.irt.result import TwoPLFit
-from fastrt.threads import serial_blas
+from fastrt.model.bank import ItemBank
+from fastrt.runtime.arrays import Floats
+from fastrt.runtime.threads import serial_blas
 
 _FULL_HESSIAN_METHODS = ("erbm", "irbm", "irbmp", "jackknife", "bootstrap")
 

@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastrt.arrays import Array, Floats, Ints, frozen
-from fastrt.blocks import Blocks
-from fastrt.data import Data
-from fastrt.kernels import patterns
-from fastrt.kernels.compile import parts_for
-from fastrt.kernels.estep import expectations, item_products
-from fastrt.kernels.information import products
-from fastrt.kernels.quadrature import NODES, grid_table
-from fastrt.kernels.simd import LANES
-from fastrt.kernels.trace import trace_gradient
+from fastrt.data.core import Data
+from fastrt.irt.old import patterns
+from fastrt.irt.old.estep import expectations, item_products
+from fastrt.irt.old.information import products
+from fastrt.irt.old.quadrature import NODES, grid_table
+from fastrt.irt.old.trace import trace_gradient
+from fastrt.runtime.arrays import Array, Floats, Ints, frozen
+from fastrt.runtime.blocks import Blocks
+from fastrt.runtime.compile import parts_for
+from fastrt.runtime.simd import LANES
 
 _NO_CURVES = np.zeros((0, 0, 0, 0))
 
@@ -57,7 +57,7 @@ def to_patterns(block: Data, numbers: Ints) -> Patterns:
     """`numbers` renumbers the items; -1 leaves one out."""
     cells = block.cells("responses")
     layout, size = cells.layout(), cells.values.size
-    rows = layout[3]
+    rows = layout.rows
     keys, given, kept = np.empty(rows, np.uint64), np.ones((rows, 2)), np.empty((rows, 2))
     for column, values in enumerate((block.counts, block.weights)):
         if values is not None:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastrt.arrays import Bools, Floats
 from fastrt.choices import MAX_HESSIAN_ITEMS
+from fastrt.estimation.optimize import Ascent, Point, maximize
 from fastrt.irt.likelihood import Likelihood, Terms
+from fastrt.irt.old.steps import em_step
 from fastrt.irt.scale import Scale
-from fastrt.kernels.steps import em_step
-from fastrt.optimize import Ascent, Point, maximize
+from fastrt.runtime.arrays import Bools, Floats
 
 # An item steeper than this is a step function: its slope has run away.
 _STEEPEST, _STEEPEST_IN_LONG_TESTS = 25.0, 10.0

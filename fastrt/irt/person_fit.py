@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from fastrt.arrays import Floats, Ints
-from fastrt.bank import ItemBank
-from fastrt.data import Data
+from fastrt.data.core import Data
 from fastrt.irt.ability import run_kernel
+from fastrt.model.bank import ItemBank
+from fastrt.runtime.arrays import Floats, Ints
 
 # RMML discounts only persons whose p-value is under this. Weighting everyone by their p-value
 # biases the intercepts more than careless responders do.

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from fastrt.arrays import Bools, Floats
-from fastrt.bank import ItemBank
-from fastrt.diagnosis import describe_groups, describe_set_aside
 from fastrt.errors import InputError, counted, listing
-from fastrt.inputs import Sample
+from fastrt.estimation.diagnosis import describe_groups, describe_set_aside
+from fastrt.io.inputs import Sample
 from fastrt.irt.likelihood import Likelihood, Patterns, to_patterns
 from fastrt.irt.ml import Estimate, Model
 from fastrt.irt.result import TwoPLFit
 from fastrt.irt.scale import AnchoredScale, Scale
+from fastrt.model.bank import ItemBank
+from fastrt.runtime.arrays import Bools, Floats
 
 _FEWEST_ITEMS, _FEWEST_PERSONS = 3, 10
 # If this many persons all gave one answer, it is no accident, and the item measures nothing.

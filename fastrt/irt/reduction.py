@@ -10,9 +10,9 @@ from functools import partial
 
 import numpy as np
 
-from fastrt.arrays import Floats
+from fastrt.estimation.optimize import Point, maximize
 from fastrt.irt.ml import Curvature, Estimate, Model, Prior, is_positive
-from fastrt.optimize import Point, maximize
+from fastrt.runtime.arrays import Floats
 
 _RIDGES = (0.5, 2.0, 0.15)
 

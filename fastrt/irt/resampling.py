@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastrt.arrays import Floats
-from fastrt.blocks import Blocks
+from fastrt.estimation.optimize import Point, maximize
 from fastrt.irt.likelihood import Likelihood, Patterns
 from fastrt.irt.ml import Estimate, Model, estimate_ml
-from fastrt.optimize import Point, maximize
+from fastrt.runtime.arrays import Floats
+from fastrt.runtime.blocks import Blocks
 
 # Replicates without a finite estimate are left out; past this share, the rest mislead.
 _MOST_FAILURES = 0.1

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fastrt.arrays import Floats
-from fastrt.bank import ItemBank
-from fastrt.results import Result
+from fastrt.data.results import Result
+from fastrt.model.bank import ItemBank
+from fastrt.runtime.arrays import Floats
 
 
 @dataclass(eq=False, repr=False)

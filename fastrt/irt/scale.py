@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fastrt.arrays import Floats
+from fastrt.runtime.arrays import Floats
 
 
 class Scale:

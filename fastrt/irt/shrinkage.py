@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastrt.arrays import Bools, Floats
+from fastrt.estimation.optimize import maximize
 from fastrt.irt.ml import Model, Prior
-from fastrt.optimize import maximize
+from fastrt.runtime.arrays import Bools, Floats
 
 # Rows are intercepts and slopes, on a standard normal trait.
 _FIRST_CENTRE = np.array([[0.0], [1.2]])

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from fastrt.arrays import Bools, Floats
-from fastrt.bank import ItemBank
-from fastrt.tally import weighted_quantile
+from fastrt.data.tally import weighted_quantile
+from fastrt.model.bank import ItemBank
+from fastrt.runtime.arrays import Bools, Floats
 
 SIGNIFICANT = 3.3
 LEVEL = 2 * ndtr(-SIGNIFICANT)

@@ -12,13 +12,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, expit
 
-from fastrt.arrays import Bools, Floats
-from fastrt.bank import ItemBank
-from fastrt.blocks import Blocks
-from fastrt.data import Data
+from fastrt.data.core import Data
 from fastrt.irt.ability import estimate_ability
 from fastrt.irt.likelihood import Likelihood, Patterns, to_patterns
 from fastrt.item_checks.changes import LEVEL, ROUNDS, SETTLED, Change, bank_error
+from fastrt.model.bank import ItemBank
+from fastrt.runtime.arrays import Bools, Floats
+from fastrt.runtime.blocks import Blocks
 
 _LEAST_DIFFICULTY, _LEAST_LOGIT, _LEAST_SLOPE, _LEAST_RMSD = 0.3, 0.2, 0.3, 0.05
 # Weak priors keep estimates from a handful of answers finite.

@@ -4,17 +4,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastrt.bank import ItemBank
-from fastrt.blocks import Blocks
-from fastrt.data import Data
+from fastrt.data.core import Data
+from fastrt.data.results import Table
 from fastrt.errors import counted, listing
-from fastrt.inputs import check_bank, scorable
+from fastrt.io.inputs import check_bank, scorable
+from fastrt.io.sources import kept_blocks
 from fastrt.item_checks.changes import Change
 from fastrt.item_checks.responses import ResponseCheck, check_responses
 from fastrt.item_checks.times import TimeCheck, check_times, robustly
-from fastrt.results import Table
-from fastrt.sources import kept_blocks
-from fastrt.threads import serial_blas
+from fastrt.model.bank import ItemBank
+from fastrt.runtime.blocks import Blocks
+from fastrt.runtime.threads import serial_blas
 
 
 class ItemTables(NamedTuple):

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betainc
 
-from fastrt.arrays import Bools, Floats
-from fastrt.bank import ItemBank
-from fastrt.blocks import Blocks
-from fastrt.data import Data
+from fastrt.data.core import Data
 from fastrt.errors import InputError
 from fastrt.item_checks.changes import LEVEL, ROUNDS, SETTLED, Change, bank_error
+from fastrt.model.bank import ItemBank
+from fastrt.runtime.arrays import Bools, Floats
+from fastrt.runtime.blocks import Blocks
 from fastrt.timing.fit import fit_lognormal
 from fastrt.timing.speed import block_speed
 

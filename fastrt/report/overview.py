@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastrt.arrays import Bools, Floats, Ints
-from fastrt.bank import ItemBank
-from fastrt.blocks import Blocks
-from fastrt.data import Data, Kind
+from fastrt.data.core import Data, Kind
+from fastrt.data.results import Table
+from fastrt.data.tally import Count
 from fastrt.errors import InputError
-from fastrt.inputs import scorable
+from fastrt.io.inputs import scorable
 from fastrt.irt.fit import fit_2pl
 from fastrt.item_checks.tables import item_tables
-from fastrt.results import Table
+from fastrt.model.bank import ItemBank
+from fastrt.runtime.arrays import Bools, Floats, Ints
+from fastrt.runtime.blocks import Blocks
 from fastrt.scoring import Run, Settings, score_block
-from fastrt.screening.persons import GROUPS, TESTS
-from fastrt.tally import Count
+from fastrt.security.persons import GROUPS, TESTS
 
 SAMPLE = 20_000
 UNUSUAL = 8

@@ -10,20 +10,20 @@ import numpy as np
 from scipy.special import ndtri
 
 from fastrt import __version__
-from fastrt.atomic import PathLike, check_output, replacing
-from fastrt.bank import ItemBank
-from fastrt.blocks import Blocks
 from fastrt.calibration import calibrate
-from fastrt.data import Data
-from fastrt.inputs import check_bank
+from fastrt.data.core import Data
+from fastrt.data.statuses import NOT_CONVERGED, WORDS
+from fastrt.data.tally import Count
+from fastrt.io.inputs import check_bank
 from fastrt.io.reader import as_paths
+from fastrt.io.sources import kept_blocks
 from fastrt.item_checks.changes import bank_error
+from fastrt.model.bank import ItemBank
 from fastrt.report import figures
 from fastrt.report.overview import SAMPLE, Overview, overview
+from fastrt.runtime.atomic import PathLike, check_output, replacing
+from fastrt.runtime.blocks import Blocks
 from fastrt.scoring import Settings
-from fastrt.sources import kept_blocks
-from fastrt.statuses import NOT_CONVERGED, WORDS
-from fastrt.tally import Count
 
 _TESTS = {
     "time_fit": "Erratic times",

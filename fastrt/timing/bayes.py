@@ -14,9 +14,9 @@ from functools import partial
 
 import numpy as np
 
-from fastrt.arrays import Floats
-from fastrt.optimize import Point, maximize
-from fastrt.threads import pool_map
+from fastrt.estimation.optimize import Point, maximize
+from fastrt.runtime.arrays import Floats
+from fastrt.runtime.threads import pool_map
 from fastrt.timing.likelihood import Likelihood
 
 _PRIOR_MEAN, _PRIOR_SCALE, _PRIOR_DEGREES = np.array([3.0, 1.0]), 0.2 * np.eye(2), 2

@@ -12,7 +12,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtr
 
-from fastrt.arrays import Floats, Ints
+from fastrt.runtime.arrays import Floats, Ints
 
 _STEP = 0.02
 _ROOTS = np.arange(1, 1851) * _STEP  # up to where the normal tail underflows

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fastrt.anchors import Consensus, Readings, consensus
-from fastrt.arrays import Floats
-from fastrt.inputs import Sample
+from fastrt.estimation.anchors import Consensus, Readings, consensus
+from fastrt.io.inputs import Sample
+from fastrt.runtime.arrays import Floats
 from fastrt.timing.ml import estimate_ml
 from fastrt.timing.uncertainty import standard_errors
 

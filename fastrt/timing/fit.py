@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from fastrt.anchors import sound_anchors
-from fastrt.arrays import Floats
-from fastrt.bank import ItemBank
 from fastrt.choices import TIME_METHODS
-from fastrt.diagnosis import describe_groups, describe_set_aside
+from fastrt.data.checks.units import describe_scale
+from fastrt.data.results import Result
 from fastrt.errors import InputError, check_choice, check_whole, counted, listing
-from fastrt.examination.units import describe_scale
-from fastrt.inputs import Sample
-from fastrt.results import Result
-from fastrt.threads import serial_blas
+from fastrt.estimation.anchors import sound_anchors
+from fastrt.estimation.diagnosis import describe_groups, describe_set_aside
+from fastrt.io.inputs import Sample
+from fastrt.model.bank import ItemBank
+from fastrt.runtime.arrays import Floats
+from fastrt.runtime.threads import serial_blas
 from fastrt.timing.drift import compare_anchors
 from fastrt.timing.ml import Estimate, estimate_ml
 from fastrt.timing.uncertainty import standard_errors

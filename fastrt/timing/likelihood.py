@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastrt.arrays import Bools, Floats, frozen
-from fastrt.blocks import Blocks
-from fastrt.cells import Cells
-from fastrt.data import Data
-from fastrt.examination.survey import survey
-from fastrt.kernels import lognormal
-from fastrt.kernels.compile import parts_for
-from fastrt.optimize import Point
-from fastrt.statuses import ONE_TIME
+from fastrt.data.cells import Cells
+from fastrt.data.checks.survey import survey
+from fastrt.data.core import Data
+from fastrt.data.statuses import ONE_TIME
+from fastrt.estimation.optimize import Point
+from fastrt.runtime.arrays import Bools, Floats, frozen
+from fastrt.runtime.blocks import Blocks
+from fastrt.runtime.compile import parts_for
+from fastrt.timing.kernels import lognormal
 
 
 class Summary(NamedTuple):

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastrt.arrays import Bools, Floats
-from fastrt.blocks import Blocks
-from fastrt.data import Data
-from fastrt.diagnosis import describe_set_aside
+from fastrt.data.checks.stops import wanted
+from fastrt.data.core import Data
 from fastrt.errors import InputError
-from fastrt.examination.stops import wanted
-from fastrt.inputs import Sample
-from fastrt.optimize import maximize
+from fastrt.estimation.diagnosis import describe_set_aside
+from fastrt.estimation.optimize import maximize
+from fastrt.io.inputs import Sample
+from fastrt.runtime.arrays import Bools, Floats
+from fastrt.runtime.blocks import Blocks
 from fastrt.timing.likelihood import Likelihood, Summary, moments, summarize
 
 # An item's α times the standard deviation of its log times. Beyond the first value α is running

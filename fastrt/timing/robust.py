@@ -11,13 +11,13 @@ from statistics import NormalDist
 
 import numpy as np
 
-from fastrt.arrays import Floats, frozen
-from fastrt.blocks import Blocks
-from fastrt.data import Data
-from fastrt.inputs import Sample
-from fastrt.kernels.compile import parts_for
-from fastrt.kernels.trim import trim
+from fastrt.data.core import Data
+from fastrt.io.inputs import Sample
+from fastrt.runtime.arrays import Floats, frozen
+from fastrt.runtime.blocks import Blocks
+from fastrt.runtime.compile import parts_for
 from fastrt.timing.change import change_quantile
+from fastrt.timing.kernels.trim import trim
 from fastrt.timing.ml import Estimate, estimate_ml
 
 _DEEP_CUT, _DEEP_ROUNDS = 2.0, 3
@@ -40,10 +40,10 @@ def error_factors() -> tuple[float, float]:
 def _trimmed(block: Data, alpha: Floats, beta: Floats, bounds: tuple[float, float, float]) -> Data:
     cells = block.cells("times")
     layout, kept = cells.layout(), np.empty(cells.values.size)
-    knots = np.unique(np.geomspace(1, layout[4] + 1, 16).round().astype(int))
-    limits = np.interp(np.arange(layout[4] + 1), knots, change_quantile(_CHANGE_LEVEL, knots))
+    knots = np.unique(np.geomspace(1, layout.longest + 1, 16).round().astype(int))
+    limits = np.interp(np.arange(layout.longest + 1), knots, change_quantile(_CHANGE_LEVEL, knots))
     trim(parts_for(len(kept), 1 << 16), layout, frozen(alpha), frozen(beta), bounds, limits, kept)
-    kept *= layout[0]
+    kept *= layout.values
     return replace(block, times=cells.holding(kept))
 
 

@@ -14,24 +14,24 @@ from typing import Any
 
 import numpy as np
 
-from fastrt import values
-from fastrt.arrays import Array, Floats, Ints
-from fastrt.bank import ItemBank
 from fastrt.choices import SPEED_METHODS
-from fastrt.data import Data
+from fastrt.data import values
+from fastrt.data.checks.sketch import Sketch, sketch
+from fastrt.data.checks.survey import Survey
+from fastrt.data.checks.verdict import examine_with_bank
+from fastrt.data.core import Data
+from fastrt.data.results import Result, describe_statuses, id_column, status_column, status_words
+from fastrt.data.statuses import INVALID
 from fastrt.errors import InputError, check_choice, check_whole
-from fastrt.examination.sketch import Sketch, sketch
-from fastrt.examination.survey import Survey
-from fastrt.examination.verdict import examine_with_bank
-from fastrt.inputs import as_data, check_bank
-from fastrt.kernels.compile import parts_for
-from fastrt.kernels.numerics import BISQUARE, HUBER, UNWEIGHTED
-from fastrt.kernels.ordered import ordered_speeds
-from fastrt.kernels.simd import LANES
-from fastrt.kernels.speed import speeds
-from fastrt.results import Result, describe_statuses, id_column, status_column, status_words
-from fastrt.statuses import INVALID
-from fastrt.weights import check_tuning, variance_factor
+from fastrt.estimation.weights import check_tuning, variance_factor
+from fastrt.io.inputs import as_data, check_bank
+from fastrt.model.bank import ItemBank
+from fastrt.runtime.arrays import Array, Floats, Ints
+from fastrt.runtime.compile import parts_for
+from fastrt.runtime.numerics import BISQUARE, HUBER, UNWEIGHTED
+from fastrt.runtime.simd import LANES
+from fastrt.timing.kernels.ordered import ordered_speeds
+from fastrt.timing.kernels.speed import speeds
 
 _RULES = {"bisquare": BISQUARE, "huber": HUBER, "ml": UNWEIGHTED, "ordered": BISQUARE}
 _NO_DETAILS = np.zeros((2, 0))
@@ -110,7 +110,7 @@ def block_speed(
     check_choice("method", method, SPEED_METHODS)
     cells = data.cells("times")
     layout = cells.layout()
-    rows, size = layout[3], cells.values.size
+    rows, size = layout.rows, cells.values.size
     numbers, tally = np.empty((4, rows + LANES)), np.empty((3, rows + LANES), np.int32)
     out = numbers, tally, np.empty((2, size)) if details else _NO_DETAILS
     kernel = ordered_speeds if method == "ordered" else speeds

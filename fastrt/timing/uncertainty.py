@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from fastrt.arrays import Floats
-from fastrt.bank import ItemBank
-from fastrt.blocks import Blocks
 from fastrt.choices import MAX_HESSIAN_ITEMS
-from fastrt.data import Data
+from fastrt.data.core import Data
+from fastrt.model.bank import ItemBank
+from fastrt.runtime.arrays import Floats
+from fastrt.runtime.blocks import Blocks
 from fastrt.timing.likelihood import Likelihood, Summary, summarize
 from fastrt.timing.speed import block_speed
 

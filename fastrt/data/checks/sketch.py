@@ -1,0 +1,111 @@
+"""What the checks need to know of a sample's times: small, and added up over blocks.
+
+Counts are exact. The probe holds the rows with the lowest lots, which are drawn from a row's own
+times, so neither the order of rows nor their split into blocks changes it.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from fastrt.data.cells import Cells
+from fastrt.data.checks.survey import Survey
+from fastrt.data.core import Data
+from fastrt.data.kernels.glance import BINS, bin_paces, select_rows
+from fastrt.data.statuses import CONSTANT_TIMES
+from fastrt.runtime.arrays import Floats, Ints, frozen
+
+PROBE_ROWS, _TOP_VALUES, _LOTS = 200, 24, 1 << 16
+_NO_COUNTS = frozen(np.zeros(0))
+
+
+class Row(NamedTuple):
+    number: int  # from 0, over all blocks
+    person: str | None
+
+
+def _lowest(speeds: Floats) -> Ints:
+    return np.lexsort((speeds, speeds.view(np.int64) >> 20 & _LOTS - 1))[:PROBE_ROWS]
+
+
+@dataclass
+class Sketch:
+    rows: int
+    constant: float  # persons with the status `constant_times`
+    paces: dict[str, Floats]  # by source, the persons in each bin of mean log time
+    ends: dict[int, tuple[Row, Row]]  # by bin, its first and last row
+    top: Counter[float]  # the highest of the rows' longest times, and how many rows have each
+    probe: Cells
+    speeds: Floats  # of the probe's rows
+    unit: str
+    as_is: frozenset[str]
+
+    def __add__(self, other: "Sketch") -> "Sketch":
+        paces, ends = dict(self.paces), dict(self.ends)
+        for source, bins in other.paces.items():
+            paces[source] = paces.get(source, 0) + bins
+        for at, rows in other.ends.items():
+            first, last = (Row(row.number + self.rows, row.person) for row in rows)
+            ends[at] = ends[at][0] if at in ends else first, last
+        top = Counter(dict(sorted((self.top + other.top).items())[-_TOP_VALUES:]))
+        speeds = np.append(self.speeds, other.speeds)
+        kept = _lowest(speeds)
+        return Sketch(
+            self.rows + other.rows,
+            self.constant + other.constant,
+            paces,
+            ends,
+            top,
+            Cells.stack([self.probe, other.probe]).take(kept),
+            speeds[kept],
+            self.unit,
+            self.as_is | other.as_is,
+        )
+
+    @cached_property
+    def table(self) -> tuple[list[str], Floats]:
+        """The items in the probe, and its times by persons and those items, NaN for missing."""
+        probe = self.probe
+        if not probe.sparse:
+            times = np.where(probe.values > 0, probe.values, np.nan).astype(float, copy=False)
+            return [probe.names[item] for item in probe.items.tolist()], times
+        items, places = np.unique(probe.items, return_inverse=True)
+        names = [probe.names[item] for item in items]
+        return names, np.asarray(Cells(probe.values, names, places, probe.starts))
+
+
+def sketch(block: Data, found: Survey) -> Sketch:
+    speeds, rows = found.speeds, len(block)
+    counts = _NO_COUNTS if block.counts is None else frozen(block.counts)
+    bins, ends = np.zeros(BINS), np.full((BINS, 2), -1)
+    bin_paces(speeds, found.lengths, counts, bins, ends)
+    picked = np.empty(rows, np.int64)
+    for bound in (2 * PROBE_ROWS * _LOTS // max(rows, 1) + 1, _LOTS):
+        top = np.zeros((2, _TOP_VALUES))
+        size = select_rows(speeds, speeds.view(np.int64), found.longest, bound, top, picked)
+        if size >= PROBE_ROWS or bound >= _LOTS:
+            break
+    picked = picked[:size][_lowest(speeds[picked[:size]])]
+    constant = found.status == CONSTANT_TIMES
+
+    def named(row: int) -> Row:
+        return Row(row, None if block.ids is None else block.ids[row].as_py())
+
+    filled = np.flatnonzero(bins)
+    return Sketch(
+        rows,
+        float(np.count_nonzero(constant) if block.counts is None else counts[constant].sum()),
+        {block.source: bins},
+        {
+            at: (named(first), named(last))
+            for at, (first, last) in zip(filled.tolist(), ends[filled].tolist(), strict=True)
+        },
+        Counter({value: number for value, number in top.T.tolist() if number}),
+        block.cells("times").take(picked),
+        speeds[picked],
+        block.unit,
+        frozenset(block.as_is),
+    )

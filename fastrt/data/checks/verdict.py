@@ -1,0 +1,83 @@
+"""Which checks run on a sample, and in what order. Each stops the job or adds to the verdict."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from fastrt.data.checks import rows, units
+from fastrt.data.checks.codes import check_codes
+from fastrt.data.checks.columns import unfit_columns
+from fastrt.data.checks.frequencies import as_frequencies
+from fastrt.data.checks.responses import examine_responses
+from fastrt.data.checks.sketch import Sketch, sketch
+from fastrt.data.checks.stops import wanted
+from fastrt.data.checks.survey import survey
+from fastrt.data.checks.untimed import leave_out_unseen
+from fastrt.data.core import Data, Kind
+from fastrt.model.bank import ItemBank
+from fastrt.runtime.blocks import Blocks
+
+
+class Verdict(NamedTuple):
+    blocks: Blocks[Data]  # what the model is to be fitted to
+    set_aside: dict[str, str]  # items, and why
+    notes: list[str]
+    counted: bool = False  # whether the weights turned out to be frequencies
+
+
+def _check_values(found: Sketch) -> None:
+    checks = {"constant": rows.check_constant, "clock": rows.check_clock, "codes": check_codes}
+    for name, check in checks.items():
+        if wanted(name, found.as_is):
+            check(found)
+
+
+def examine_with_bank(found: Sketch, bank: ItemBank) -> None:
+    """The checks on times that are to be scored. The sketch's speeds are relative to the bank."""
+    _check_values(found)
+    if wanted("units", found.as_is):
+        units.check_against_bank(found)
+        units.check_rows(found)
+        beta = bank.beta[bank.match(found.probe, "times")].tolist()
+        units.check_columns(found, expected=dict(zip(found.probe.names, beta, strict=True)))
+
+
+def _sketch(block: Data) -> tuple[Sketch]:
+    return (sketch(block, survey(block, with_products=False)),)
+
+
+def _examine_times(blocks: Blocks[Data]) -> Verdict:
+    if blocks.single:  # The fit starts from the same pass.
+        block = replace(next(iter(blocks)))
+        block.survey = survey(block)
+        blocks = Blocks([block])
+    found: Sketch = blocks.total(_sketch)[0]
+    if wanted("scores", found.as_is):
+        rows.check_scores(found)
+    _check_values(found)
+    if wanted("units", found.as_is):
+        units.check_rows(found)
+    set_aside = unfit_columns(found, found.as_is)
+    if wanted("units", found.as_is):
+        units.check_columns(found, set_aside)
+    return Verdict(blocks, set_aside, [])
+
+
+def examine(
+    blocks: Blocks[Data],
+    kind: Kind,
+    names: list[str],
+    as_is: tuple[str, ...],
+    timed: bool,
+    weighted: bool,
+) -> Verdict:
+    """Examine one measure before its model is fitted. `timed` says that the blocks hold times."""
+    if "all" in as_is:
+        return Verdict(blocks, {}, [])
+    if kind == "times":
+        return _examine_times(blocks)
+    blocks, notes = leave_out_unseen(blocks, as_is) if timed else (blocks, [])
+    suspect = weighted and blocks.single and wanted("weights", as_is)
+    if (table := as_frequencies(next(iter(blocks))) if suspect else None) is not None:
+        blocks = Blocks([table])
+        notes.append("Each pattern has one row, so the whole weights were read as frequencies.")
+    return Verdict(blocks, examine_responses(blocks, names, as_is), notes, table is not None)

@@ -1,0 +1,169 @@
+"""`Data`: the times and responses of a group of persons."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from fastrt.choices import MAX_ITEMS
+from fastrt.data import values
+from fastrt.data.cells import Cells
+from fastrt.errors import InputError, check_choice, counted, listing
+from fastrt.runtime.arrays import Floats, Ints
+
+Kind: TypeAlias = Literal["times", "responses"]
+KINDS: tuple[Kind, Kind] = ("times", "responses")
+# What `as_is` can name.
+CHECKS = (
+    *("clock", "constant", "codes", "units", "scores"),
+    *("fixed", "totals", "repeats", "not-reached", "absent", "weights", "anchors", "all"),
+)
+
+
+def check_names(names: Sequence[str]) -> None:
+    if len(names) > MAX_ITEMS:
+        raise InputError(
+            f"{len(names):,} items exceed the limit of {MAX_ITEMS:,}. "
+            "Check that persons and items are not swapped."
+        )
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise InputError(f"Item names must differ, but these repeat: {listing(repeated)}.")
+
+
+def describe_missing(missing: Counter[str]) -> list[str]:
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in sorted(missing.items()) if count)
+    return [f"Treated as missing: {reasons}."] if reasons else []
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Data:
+    """What `read` returns. `numpy.asarray(data.times)` gives persons by items, in seconds."""
+
+    times: Cells | None = None
+    responses: Cells | None = None
+    ids: Any = None  # Arrow text, or None where rows are only numbered
+    id_column: str = "person"
+    weights: Floats | None = None
+    counts: Floats | None = None
+    missing: Counter[str] = field(default_factory=Counter)  # cells set to missing, by reason
+    order_known: bool = True  # False for long data without positions
+    source: str = ""
+    as_is: tuple[str, ...] = ()  # the checks that are to take these data as they are
+    unit: str = "s"  # in which the times were typed
+    # The first pass over the times, while one fit runs. A copy does not inherit it.
+    survey: Any = field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        for check in self.as_is:
+            check_choice("as_is", check, CHECKS)
+
+    def taken_as_is(self, checks: str | Sequence[str] | None) -> "Data":
+        """These data, exempt from these checks too."""
+        if not checks:
+            return self
+        return replace(
+            self, as_is=(*self.as_is, *([checks] if isinstance(checks, str) else checks))
+        )
+
+    @classmethod
+    def from_arrays(
+        cls,
+        times: Any = None,
+        responses: Any = None,
+        *,
+        persons: Sequence[Any] | None = None,
+        items: Sequence[Any] | None = None,
+        as_is: str | Sequence[str] = (),
+    ) -> "Data":
+        """Join persons-by-items arrays of seconds and of 0/1 responses, with NaN for missing."""
+        data = cls()
+        if times is None and responses is None:
+            raise InputError("Give times, responses or both.")
+        if times is not None:
+            data.times = _named(values.as_times(values.as_matrix(times)), items)
+        if responses is not None:
+            cells = _named(values.as_matrix(responses), items)
+            if data.times is not None and cells.rows != data.times.rows:
+                raise InputError("Times and responses must have one row for each person.")
+            data.responses = values.as_responses(cells, data.places(cells))
+        if persons is not None:
+            import pyarrow as pa
+
+            if len(persons) != len(data):
+                raise InputError(f"There are {len(data):,} rows but {len(persons):,} persons.")
+            data.ids = pa.array(map(str, persons), pa.string())
+        return data.taken_as_is(as_is)
+
+    def __len__(self) -> int:
+        return self.cells("responses" if self.times is None else "times").rows
+
+    @property
+    def persons(self) -> list[str]:
+        """IDs as typed, or row numbers from 1."""
+        if self.ids is None:
+            return [str(row + 1) for row in range(len(self))]
+        return self.ids.to_pylist()
+
+    @property
+    def items(self) -> list[str]:
+        return list(dict.fromkeys(name for kind in self.kinds for name in self.cells(kind).names))
+
+    @property
+    def kinds(self) -> list[Kind]:
+        return [kind for kind in KINDS if getattr(self, kind) is not None]
+
+    def cells(self, kind: Kind) -> Cells:
+        cells: Cells | None = getattr(self, kind)
+        if cells is None:
+            raise InputError(f"The data hold no {kind}. Name their columns with {kind}= in read.")
+        return cells
+
+    def mass(self, power: int = 1) -> Floats:
+        """Each row's frequency times a power of its sampling weight."""
+        mass = np.ones(len(self)) if self.counts is None else self.counts
+        return mass if self.weights is None else mass * self.weights**power
+
+    def places(self, cells: Cells) -> values.Place:
+        def place(row: int, item: int) -> str:
+            person = f"Row {row + 1}" if self.ids is None else f"Person {self.ids[row].as_py()!r}"
+            return f"{person}, item {cells.names[item]!r}"
+
+        return place
+
+    def take(self, rows: Ints) -> "Data":
+        """These rows alone."""
+        fields = ("times", "responses", "ids", "weights", "counts")
+        parts = {name: getattr(self, name) for name in fields}
+        taken = {name: part.take(rows) for name, part in parts.items() if part is not None}
+        return replace(self, missing=Counter(), **taken)
+
+    @staticmethod
+    def stack(blocks: Sequence["Data"]) -> "Data":
+        """Blocks with the same measures, one below the other."""
+        import pyarrow as pa
+
+        joins: dict[str, Any] = {"ids": pa.concat_arrays, **dict.fromkeys(KINDS, Cells.stack)}
+        joined = {
+            name: joins.get(name, np.concatenate)([getattr(block, name) for block in blocks])
+            for name in (*joins, "weights", "counts")
+            if getattr(blocks[0], name) is not None
+        }
+        missing = sum((block.missing for block in blocks), Counter[str]())
+        return replace(blocks[0], missing=missing, **joined)
+
+    def __repr__(self) -> str:
+        size = f"{counted(self.mass(0).sum(), 'person')}, {counted(len(self.items), 'item')}"
+        lines = [f"Data: {size}; {' and '.join(self.kinds)}.", *describe_missing(self.missing)]
+        return "\n".join(lines)
+
+
+def _named(matrix: Any, items: Sequence[Any] | None) -> Cells:
+    names = None if items is None else [str(item) for item in items]
+    if names is not None and len(names) != matrix.shape[1]:
+        raise InputError(f"There are {matrix.shape[1]:,} columns but {len(names):,} item names.")
+    if names or matrix.shape[1] > MAX_ITEMS:
+        check_names(names or [""] * matrix.shape[1])
+    return Cells.dense(matrix, names)

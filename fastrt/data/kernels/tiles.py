@@ -1,0 +1,142 @@
+"""Times of eight persons at once, one person in each lane, from dense or sparse cells.
+
+A tile holds, for each person's k-th cell, the gap β − log t and the item's α (0 for a cell
+that is missing or unused). Everything computed from tiles serves both layouts.
+"""
+
+from typing import TypeAlias
+
+import numpy as np
+
+from fastrt.data.cells import Layout
+from fastrt.data.kernels.rows import is_sparse, row_cells
+from fastrt.data.statuses import CONSTANT_RUN, CONSTANT_TIMES, INVALID, NO_TIMES, OK, ONE_TIME
+from fastrt.runtime.arrays import Floats, Ints
+from fastrt.runtime.compile import allocating, helper, inlined
+from fastrt.runtime.numerics import log, scratch
+from fastrt.runtime.simd import (
+    LANES,
+    Vec,
+    lane,
+    lane_numbers,
+    lane_sum,
+    load,
+    load_strided,
+    look_up,
+    maximum,
+    minimum,
+    prefetch,
+    splat,
+    store,
+    where,
+)
+
+Tile: TypeAlias = tuple[Floats, Floats, Ints]  # gaps, alphas, item numbers (if sparse)
+
+
+@allocating
+def new_tile(cells: Layout) -> Tile:
+    longest = cells.longest
+    gaps = scratch(longest + 1, LANES)  # The last row is for `longest_times`.
+    return gaps, scratch(longest, LANES), np.zeros((longest, LANES), np.int32)
+
+
+@inlined
+def longest_times(cells: Layout, tile: Tile) -> Vec:
+    """Each person's longest time, which `load_tile` leaves behind."""
+    return load(tile[0], cells.longest)
+
+
+@inlined
+def item_values(cells: Layout, tile: Tile, k: int, per_item: Floats) -> Vec:
+    """The entry of `per_item` for each person's k-th cell."""
+    if is_sparse(cells):
+        return look_up(per_item, tile[2], k)
+    return splat(per_item[np.uint32(cells.items[np.uint64(k)])])
+
+
+@inlined
+def add_to_items(cells: Layout, tile: Tile, k: int, amounts: Vec, per_item: Floats) -> None:
+    """Add each person's amount to the item of their k-th cell."""
+    if is_sparse(cells):
+        for person in range(LANES):
+            per_item[np.uint32(tile[2][np.uint64(k), person])] += lane(amounts, person)
+    else:
+        per_item[np.uint32(cells.items[np.uint64(k)])] += lane_sum(amounts)
+
+
+@helper
+def _stage_sparse(cells: Layout, first: int, tile: Tile) -> int:
+    values, items, _, rows, _, _, _ = cells
+    times, _, places = tile
+    persons = min(LANES, rows - first)
+    width = 0
+    for person in range(persons):
+        width = max(width, row_cells(cells, first + person)[1])
+    for k in range(width):
+        store(0.0, times, k)
+    for person in range(persons):
+        start, count = row_cells(cells, first + person)
+        for k in range(count):
+            times[k, person] = values[np.uint64(start + k)]
+            places[k, person] = items[np.uint64(start + k)]
+    return width
+
+
+@inlined
+def _stage_dense(cells: Layout, first: int, tile: Tile) -> int:
+    values, _, _, rows, width, row_step, cell_step = cells
+    start, last = first * row_step, rows - 1 - first
+    ahead, ahead_step = (2 * LANES * row_step, LANES) if cell_step == 1 else (2 * LANES, cell_step)
+    for k in range(width):
+        if row_step == 1 and last >= LANES:
+            store(load(values, start + k * cell_step), tile[0], k)
+        else:
+            store(load_strided(values, start + k * cell_step, row_step, last), tile[0], k)
+        prefetch(values, start + ahead + k * ahead_step)
+    return width
+
+
+@inlined
+def load_tile(
+    cells: Layout, first: int, alpha: Floats, beta: Floats, tile: Tile
+) -> tuple[int, Vec, Vec, Vec, Vec]:
+    """Fill the tile from row `first` on. Items with α = 0 count as missing.
+
+    Returns its width and each person's status, number of times, Σα² and ML speed (0 if none).
+    """
+    gaps, alphas, _ = tile
+    if is_sparse(cells):
+        width = _stage_sparse(cells, first, tile)
+    else:
+        width = _stage_dense(cells, first, tile)
+    highest = count = information = weighted = splat(0.0)
+    lowest = splat(np.inf)
+    # Short loops let the processor work on several cells at once.
+    for k in range(width):
+        time = load(gaps, k)
+        lowest, highest = where(time != 0.0, minimum(time, lowest), lowest), maximum(time, highest)
+        store(where(time > 0.0, item_values(cells, tile, k, alpha), 0.0), alphas, k)
+        store(log(time), gaps, k)
+    for k in range(width):
+        item_alpha = load(alphas, k)
+        gap = where(item_alpha > 0.0, item_values(cells, tile, k, beta) - load(gaps, k), 0.0)
+        store(gap, gaps, k)
+        count = where(item_alpha > 0.0, count + 1.0, count)
+        information += item_alpha * item_alpha
+        weighted += item_alpha * item_alpha * gap
+    store(highest, gaps, cells.longest)
+    status = where(count == 1.0, ONE_TIME, OK)
+    status = where((lowest == highest) & (count >= CONSTANT_RUN), CONSTANT_TIMES, status)
+    status = where((count == 0.0) | (lane_numbers() >= cells.rows - first), NO_TIMES, status)
+    status = where((lowest < 0.0) | (highest == np.inf), INVALID, status)
+    return width, status, count, information, where(count > 0.0, weighted / information, 0.0)
+
+
+@helper
+def write_cells(cells: Layout, first: int, amounts: Floats, out: Floats) -> None:
+    """Copy a tile-shaped matrix to `out`, which is laid out like the values."""
+    for person in range(min(LANES, cells.rows - first)):
+        start, count = row_cells(cells, first + person)
+        for k in range(count):
+            out[start + k * cells.cell_step] = amounts[k, person]

@@ -1,0 +1,1 @@
+"""What fitting any model takes: the optimiser, bias reduction, resampling and anchors."""

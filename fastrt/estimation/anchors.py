@@ -1,0 +1,115 @@
+"""Anchors that have drifted since their bank was calibrated, in either model.
+
+The sitting is calibrated without anchors. Each anchor then has its own reading of the link between
+the two scales, and those that disagree with a clear majority are freed.
+"""
+
+from collections.abc import Callable
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from fastrt.data.checks.stops import wanted
+from fastrt.errors import InputError, counted, listing
+from fastrt.estimation.diagnosis import describe_groups
+from fastrt.io.inputs import Sample
+from fastrt.model.bank import ItemBank
+from fastrt.runtime.arrays import Bools, Floats
+
+_LEVEL = 0.01  # the chance that sampling error frees any sound anchor, in one comparison
+# A majority is clear if it has this many anchors, and this share of those that could dissent.
+_FEWEST_AGREEING, _CLEAR_SHARE = 3, 0.6
+_CANDIDATES = 201
+
+
+class Readings(NamedTuple):
+    """By item, an estimate of one constant of the link; NaN where the item has none."""
+
+    values: Floats
+    errors: Floats
+    least: Floats  # the smallest departure that matters in practice
+
+
+class Consensus(NamedTuple):
+    value: float
+    error: float
+    dissenting: Bools  # by item
+    clear: bool
+
+
+class Anchoring(NamedTuple):
+    fixed: Floats | None  # the model's pair of parameters for each item, NaN where it is free
+    freed: list[str]
+
+    def notes(self, model: str) -> list[str]:
+        if not self.freed:
+            return []
+        return [
+            f"Freed {counted(len(self.freed), 'anchor')} of the {model} that drifted from the "
+            f"others, to estimate afresh: {listing(self.freed, 50)}."
+        ]
+
+
+def consensus(readings: Readings) -> Consensus:
+    """The value that most readings agree on, and those that are clearly away from it."""
+    known = np.isfinite(readings.values + readings.errors + readings.least)
+    dissenting = np.zeros(len(known), bool)
+    if not known.any():
+        return Consensus(np.nan, np.nan, dissenting, True)
+    values, errors, least = np.array(readings)[:, known]
+    critical = -NormalDist().inv_cdf(_LEVEL / (2 * len(values)))
+    # Start from the tightest cluster: a mean, and even a median, leans towards the drifted.
+    reach = 0.7 * np.maximum(critical * errors, least)
+    candidates = np.unique(np.quantile(values, np.linspace(0, 1, _CANDIDATES), method="nearest"))
+    value = min(candidates, key=lambda at: np.minimum(((values - at) / reach) ** 2, 1).sum())
+    away = np.abs(values - value) > reach
+    weights = 1 / (errors**2 + (least / 4) ** 2)
+    for _ in range(2):
+        shares = np.where(away, 0, weights) / weights[~away].sum()
+        value, error = shares.dot(values), float(np.linalg.norm(shares * errors))
+        tolerance = np.maximum(critical * np.hypot(errors, error), least)
+        away = np.abs(values - value) > tolerance
+        if away.all():
+            break
+    dissenting[known] = away
+    if not away.any():
+        return Consensus(value, error, dissenting, True)
+    # An anchor too vague to tell the two sides apart supports neither.
+    agreeing = np.count_nonzero(~away & (reach < np.median(np.abs(values - value)[away])))
+    clear = agreeing >= max(_FEWEST_AGREEING, _CLEAR_SHARE * (agreeing + away.sum()))
+    return Consensus(value, error, dissenting, bool(clear))
+
+
+def sound_anchors(
+    sample: Sample,
+    anchors: ItemBank | None,
+    compare: Callable[[Sample, Floats, Floats], list[Consensus]],
+) -> Anchoring:
+    """`compare` sets a free calibration against the anchors' values and standard errors."""
+    if anchors is None:
+        return Anchoring(None, [])
+    fixed, errors = sample.anchored(anchors), np.nan_to_num(sample.anchored(anchors, "_se"))
+    held = ~np.isnan(fixed[0])
+    # Groups of items that no person links have no common scale without their anchors.
+    if (
+        not wanted("anchors", sample.as_is)
+        or held.sum() < 2
+        or describe_groups(sample.blocks, sample.kind, sample.names, held)
+    ):
+        return Anchoring(fixed, [])
+    try:
+        found = compare(sample, fixed, errors)
+    except InputError:  # Too few data to calibrate alone, and so to contradict the anchors.
+        return Anchoring(fixed, [])
+    drifted = np.any([one.dissenting for one in found], axis=0)
+    freed = [sample.names[item] for item in np.flatnonzero(drifted)]
+    if not all(one.clear for one in found):
+        rest = [sample.names[item] for item in np.flatnonzero(held & ~drifted)]
+        raise InputError(
+            f"The anchors disagree about the scale of the {sample.kind}, and no clear majority "
+            f"tells which have drifted: {listing(freed)} against {listing(rest)}. Give only the "
+            "anchors that you trust, or keep them all as they are with --as-is anchors "
+            "(as_is='anchors' in Python)."
+        )
+    return Anchoring(np.where(drifted, np.nan, fixed), freed)

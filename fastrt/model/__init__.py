@@ -1,0 +1,1 @@
+"""What the models are: item families, the population, and the bank that stores both."""

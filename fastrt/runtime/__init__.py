@@ -1,0 +1,1 @@
+"""Threads, blocks, spooling, the cluster, compiling and vectors: no statistics."""

@@ -1,0 +1,166 @@
+"""Elementary functions and a small matrix product on vectors of eight."""
+
+import math
+from typing import TypeAlias
+
+import numpy as np
+
+from fastrt.runtime.arrays import Floats
+from fastrt.runtime.compile import allocating, helper, inlined, serial
+from fastrt.runtime.simd import (
+    LANES,
+    Vec,
+    absolute,
+    binary_exponent,
+    load,
+    mantissa,
+    maximum,
+    minimum,
+    nearest_integer,
+    power_of_two,
+    splat,
+    store,
+)
+
+_LN2 = math.log(2)
+# 2 atanh(r) / r as a polynomial in r², interpolated at the Chebyshev nodes of [0, 0.02944].
+_ATANH_SERIES = (
+    0.19608107989549797,
+    0.22174251082579546,
+    0.2857216601944547,
+    0.3999999489468714,
+    0.6666666667955585,
+    1.9999999999999478,
+)
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
+
+UNWEIGHTED, HUBER, BISQUARE = range(3)
+PLAIN, CROSS, CROSS_UPPER = range(3)
+Span: TypeAlias = tuple[int, int]
+
+
+@inlined
+def _polynomial(x: Vec, coefficients: tuple[float, ...]) -> Vec:
+    """An even number of coefficients, highest power first. Two chains halve the latency."""
+    square = x * x
+    odd, even = splat(coefficients[0]), splat(coefficients[1])
+    for index in range(2, len(coefficients), 2):
+        odd, even = odd * square + coefficients[index], even * square + coefficients[index + 1]
+    return odd * x + even
+
+
+@inlined
+def log(x: Vec) -> Vec:
+    """The logarithm of positive numbers, within 2e-14: k log 2 + 2 atanh((x - 2^k) / (x + 2^k))."""
+    ratio = (mantissa(x) - 1.0) / (mantissa(x) + 1.0)
+    return binary_exponent(x) * _LN2 + ratio * _polynomial(ratio * ratio, _ATANH_SERIES)
+
+
+@inlined
+def exp(x: Vec) -> Vec:
+    """The exponential, held within e^±300 so that products of two stay normal numbers."""
+    x = minimum(maximum(x, -300.0), 300.0)
+    exponent = nearest_integer(x * (1 / _LN2))
+    return _polynomial(x - exponent * _LN2, _EXP_SERIES) * power_of_two(exponent)
+
+
+@inlined
+def logistic(logit: Vec) -> Vec:
+    return 1.0 / (1.0 + exp(-logit))
+
+
+@inlined
+def softplus(logit: Vec) -> Vec:
+    """log(1 + e^logit)"""
+    return maximum(logit, 0.0) + log(1.0 + exp(-absolute(logit)))
+
+
+@inlined
+def weighted_precision(alpha: Vec, distance: Vec, rule: int, tuning: float) -> Vec:
+    """α² times the weight of the residual α·distance, up to a constant factor."""
+    residual = alpha * distance
+    if rule == BISQUARE:
+        root = alpha * maximum(tuning * tuning - residual * residual, 0.0)
+        return root * root
+    if rule == HUBER:
+        return alpha * alpha * minimum(tuning / absolute(residual), 1.0)
+    return alpha * alpha
+
+
+@inlined
+def robust_weight(residual: Vec, rule: int, tuning: float) -> Vec:
+    full = weighted_precision(splat(1.0), splat(0.0), rule, tuning)
+    return weighted_precision(splat(1.0), residual, rule, tuning) * (1.0 / full)
+
+
+@serial
+def robust_weights(residuals: Floats, rule: int, tuning: float, out: Floats) -> None:
+    """Weights of a whole number of vectors of residuals."""
+    for at in range(0, len(residuals), LANES):
+        store(robust_weight(load(residuals, at), rule, tuning), out, at)
+
+
+@inlined
+def padded(size: int) -> int:
+    return (size + LANES - 1) // LANES * LANES
+
+
+@inlined
+def share(part: int, parts: int, size: int) -> tuple[int, int]:
+    """The rows that one part of a kernel handles. Starts are whole vectors."""
+    vectors = padded(size) // LANES
+    return vectors * part // parts * LANES, min(vectors * (part + 1) // parts * LANES, size)
+
+
+@helper
+def clear(matrix: Floats, rows: int, columns: int) -> None:
+    for row in range(rows):
+        for column in range(0, columns, LANES):
+            store(0.0, matrix, row, column)
+
+
+@allocating
+def scratch(rows: int, columns: int) -> Floats:
+    """A zeroed matrix, padded for `multiply`, whose vectors do not straddle cache lines."""
+    rows, columns = padded(rows), padded(columns)
+    space = np.zeros(rows * columns + LANES)
+    start = (LANES - np.int64(space.ctypes.data) // 8 % LANES) % LANES
+    return space[start : start + rows * columns].reshape(rows, columns)
+
+
+@helper
+def multiply(
+    out: Floats,
+    left: Floats,
+    right: Floats,
+    shape: Span,
+    inner: Span,
+    form: int,
+    add: bool,
+) -> None:
+    """Put in `out`'s corner `shape`, or `add` to it, a product of `scratch` matrices.
+
+    The product runs over the range `inner`. `form` is PLAIN for left @ right, CROSS for
+    left.T @ right, and CROSS_UPPER for at least the upper triangle of that. It spills over to
+    whole blocks of eight. BLAS would start its own threads inside ours.
+    """
+    rows, columns = shape
+    flat = left.reshape(left.size)
+    down, along = (left.shape[1], 1) if form == PLAIN else (1, left.shape[1])
+    for row in range(0, rows, LANES):
+        for column in range(row if form == CROSS_UPPER else 0, columns, LANES):
+            sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = sum6 = sum7 = splat(0.0)
+            for k in range(inner[0], inner[1]):
+                factor = load(right, k, column)
+                at = np.uint64(row * down + k * along)
+                sum0 += factor * flat[at]
+                sum1 += factor * flat[at + np.uint64(down)]
+                sum2 += factor * flat[at + np.uint64(2 * down)]
+                sum3 += factor * flat[at + np.uint64(3 * down)]
+                sum4 += factor * flat[at + np.uint64(4 * down)]
+                sum5 += factor * flat[at + np.uint64(5 * down)]
+                sum6 += factor * flat[at + np.uint64(6 * down)]
+                sum7 += factor * flat[at + np.uint64(7 * down)]
+            for offset, total in enumerate((sum0, sum1, sum2, sum3, sum4, sum5, sum6, sum7)):
+                before = load(out, row + offset, column) if add else splat(0.0)
+                store(before + total, out, row + offset, column)

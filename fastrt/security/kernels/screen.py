@@ -1,0 +1,109 @@
+"""The screening statistics of each person's times."""
+
+import numpy as np
+
+from fastrt.data.cells import Layout
+from fastrt.data.kernels.tiles import Tile, item_values, load_tile, new_tile
+from fastrt.data.statuses import OK, ONE_TIME
+from fastrt.runtime.arrays import Floats
+from fastrt.runtime.compile import Kernel, helper
+from fastrt.runtime.numerics import scratch, share
+from fastrt.runtime.simd import (
+    LANES,
+    Vec,
+    count_lanes,
+    load,
+    maximum,
+    minimum,
+    nearest_integer,
+    splat,
+    sqrt,
+    store,
+    where,
+)
+from fastrt.timing.kernels.contrasts import largest_change, split_precision, trend
+
+ROWS = (
+    "time_fit",
+    "change",
+    "change_point",
+    "change_size",
+    "contrast",
+    "overlap",  # the correlation of the contrast with the trend
+    "trend",
+    "opening",
+    "closing",
+    "rapid_share",
+)
+# The paper's rule looks at this many times at each end.
+END_ITEMS = 7
+
+
+@helper
+def _end_median(tile: Tile, first: int, stop: int, step: int, wanted: Vec, ranked: Floats) -> Vec:
+    """The median of log t − β over the first `wanted` times in a direction."""
+    gaps, alphas, _ = tile
+    for rank in range(END_ITEMS):
+        store(np.inf, ranked, rank)
+    taken = splat(0.0)
+    for k in range(first, stop, step):
+        if not count_lanes(taken < wanted):
+            break
+        take = (load(alphas, k) > 0.0) & (taken < wanted)
+        value, taken = where(take, -load(gaps, k), np.inf), where(take, taken + 1.0, taken)
+        for rank in range(END_ITEMS):
+            held = load(ranked, rank)
+            store(minimum(value, held), ranked, rank)
+            value = maximum(value, held)
+    median = splat(0.0)
+    for rank in range(END_ITEMS):
+        offset = 2 * rank + 1 - wanted
+        median += where(
+            offset * offset <= 1.0, (1.0 - 0.5 * offset * offset) * load(ranked, rank), 0.0
+        )
+    return median
+
+
+@Kernel
+def time_statistics(
+    part: int,
+    parts: int,
+    cells: Layout,
+    alpha: Floats,
+    beta: Floats,
+    marked: Floats,
+    rapid_gap: Floats,
+    out: Floats,
+) -> None:
+    """`out` gets `ROWS`. The contrast is of the items where `marked` is 1 with the rest."""
+    tile, ranked = new_tile(cells), scratch(END_ITEMS, LANES)
+    gaps, alphas, _ = tile
+    start, stop = share(part, parts, cells.rows)
+    for first in range(start, stop, LANES):
+        width, status, count, information, tau = load_tile(cells, first, alpha, beta, tile)
+        slope, spread, middle = trend(gaps, alphas, width, information, tau)
+        squares = rapid = seen = inside = members = pull = lean = splat(0.0)
+        for k in range(width):
+            used, error = load(alphas, k) > 0.0, load(gaps, k) - tau
+            precision = load(alphas, k) * load(alphas, k)
+            squares += precision * error * error
+            rapid += where(
+                used & (load(gaps, k) > item_values(cells, tile, k, rapid_gap)), 1.0, 0.0
+            )
+            seen = where(used, seen + 1.0, seen)
+            own = precision * item_values(cells, tile, k, marked)
+            members += where(own > 0.0, 1.0, 0.0)
+            inside, pull, lean = inside + own, pull + own * error, lean + own * (seen - middle)
+        split = (members > 0.0) & (members < count)
+        root = where(split, sqrt(split_precision(inside, information)), np.nan)
+        change, point, rise = largest_change(gaps, alphas, width, count, information, tau)
+        wanted = nearest_integer(minimum(0.5 * count - 0.25, END_ITEMS))  # at most half
+        opening = _end_median(tile, 0, width, 1, wanted, ranked)
+        closing = _end_median(tile, width - 1, -1, -1, wanted, ranked)
+        linear = slope / sqrt(spread)
+        overlap = lean / (root * sqrt(spread))
+        for row, value in enumerate(
+            (squares, change, point, rise, pull / root, overlap, linear, opening, closing)
+        ):
+            store(where(status == OK, value, np.nan), out, row, first)
+        store(where(status <= ONE_TIME, rapid / count, np.nan), out, len(ROWS) - 1, first)

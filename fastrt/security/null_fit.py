@@ -1,0 +1,190 @@
+"""Fitting the null distributions to a calibration sample.
+
+Histograms of each standardised statistic, by class of test length, add up over blocks. A class's
+shift and spread come from its median and its 80th or 90th percentile, whichever is wider. Persons
+far out in the tail, beyond what the fitted null leaves there, are taken for aberrant and do not
+count in those ranks.
+"""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fastrt.data.core import Data, Kind
+from fastrt.io.inputs import scorable
+from fastrt.irt.person_fit import response_fit
+from fastrt.model.bank import ItemBank, Null
+from fastrt.runtime.arrays import Floats, Ints
+from fastrt.runtime.blocks import Blocks
+from fastrt.security.nulls import FAMILIES, UPPER_LEVEL
+from fastrt.security.statistics import block_statistics
+from fastrt.timing.speed import block_speed
+
+FEWEST_PERSONS = 50
+_FULL_CLASS = 300
+_FEWEST_ORDINARY = 0.7
+_EDGES = np.linspace(-30, 30, 3001)
+_UPPER_LEVELS, _FAR_TAIL = (UPPER_LEVEL, 0.1), 1e-4
+# The percentiles of the paper's warm-up and speeded rule, and the scale of their histograms.
+END_RANKS = {"opening": 0.8, "closing": 0.2}
+_END_UNIT = 0.2
+
+NULLS: dict[Kind, tuple[str, ...]] = {
+    "times": ("time_fit", "change", "contrast", "trend", *END_RANKS),
+    "responses": ("response_fit",),
+}
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """Sums of the persons' weights: by bin, times their numbers of items, and squared."""
+
+    bins: Floats
+    items: float = 0.0
+    squares: float = 0.0
+
+    def __add__(self, other: "Histogram") -> "Histogram":
+        return Histogram(
+            self.bins + other.bins, self.items + other.items, self.squares + other.squares
+        )
+
+    @property
+    def persons(self) -> float:
+        """The sample size that the weights are worth."""
+        return round(float(self.bins.sum() ** 2 / (self.squares or 1)), 6)
+
+
+_EMPTY = Histogram(np.zeros(len(_EDGES) - 1))
+Histograms = dict[tuple[str, int], Histogram]
+
+
+def _histograms(name: str, standard: Floats, items: Ints, block: Data) -> Histograms:
+    """By class of test length. Classes are a factor of √2 apart."""
+    known = np.isfinite(standard)
+    standard, items = standard[known], items[known]
+    mass, squares = block.mass()[known], block.mass(2)[known]
+    bins = np.clip((standard - _EDGES[0]) / (_EDGES[1] - _EDGES[0]), 0, len(_EDGES) - 2).astype(int)
+    classes = np.zeros(len(items), int) if name in END_RANKS else (2 * np.log2(items)).astype(int)
+    found = {}
+    for number in np.flatnonzero(np.bincount(classes)):
+        own = classes == number
+        counts = np.bincount(bins[own], mass[own], len(_EDGES) - 1).astype(float)
+        found[name, int(number)] = Histogram(
+            counts, (items[own] * mass[own]).sum(), squares[own].sum()
+        )
+    return found
+
+
+def _block_histograms(block: Data, bank: ItemBank, halves: Floats) -> Histograms:
+    statistics: dict[str, tuple[Floats, Ints]] = {}
+    kinds = scorable(block, bank)
+    if "times" in kinds:
+        items = block_speed(block, bank, "ml").n_items
+        statistics = {n: (s, items) for n, s in block_statistics(block, bank, halves > 0).items()}
+    if "responses" in kinds:
+        fit = response_fit(block, bank)
+        statistics["response_fit"] = fit.misfit, fit.n_items
+    found: Histograms = {}
+    for name, (statistic, items) in statistics.items():
+        if name in END_RANKS:
+            found |= _histograms(name, statistic / _END_UNIT, items, block)
+        elif family := FAMILIES.get(name):
+            centre, spread = family.centre_and_spread(items)[:, items]
+            found |= _histograms(name, (family.scaled(statistic) - centre) / spread, items, block)
+    return found
+
+
+def _merged(classes: list[Histogram]) -> Iterator[Histogram]:
+    """Neighbouring classes, joined until they are large enough."""
+    held = _EMPTY
+    for place, histogram in enumerate(classes, 1):
+        held += histogram
+        if held.persons >= _FULL_CLASS <= sum(classes[place:], _EMPTY).persons:
+            yield held
+            held = _EMPTY
+    if held.persons >= FEWEST_PERSONS:
+        yield held
+
+
+def _fit_class(name: str, histogram: Histogram, may_be_model: bool) -> Null:
+    persons, weight = histogram.persons, histogram.bins.sum()
+    ranks, items = np.append(0, histogram.bins.cumsum()) / weight, float(histogram.items / weight)
+    if name in END_RANKS:
+        return Null(
+            items, persons, float(np.interp(END_RANKS[name], ranks, _EDGES)) * _END_UNIT, 0.0
+        )
+    family, typical = FAMILIES[name], np.array([max(round(items), 2)])
+    centre, unit = family.centre_and_spread(typical)[:, -1]
+    levels = np.array([*_UPPER_LEVELS, _FAR_TAIL])
+    *expected, far = (
+        (family.scaled(family.quantile(p, typical))[0] - centre) / unit for p in levels
+    )
+    ordinary = _FEWEST_ORDINARY
+    for _ in range(30):
+        median, *upper = np.interp(ordinary * (1 - np.append(0.5, levels[:-1])), ranks, _EDGES)
+        ratios = (np.array(upper) - median) / expected
+        below = np.interp(median + far * max(ratios[0], 1), _EDGES, ranks)
+        ordinary = float(np.clip(below / (1 - _FAR_TAIL), _FEWEST_ORDINARY, 1))
+    ratio = ratios.max()
+    # A large sample that agrees with the model within sampling error gets the model, exactly.
+    departs = max(abs(median) / 1.25, abs(ratio - 1) / 1.6) > 2.2 / np.sqrt(persons)
+    if may_be_model and persons >= 1000 and not departs:
+        return Null(items, persons, 0.0, 0.0)
+    # The fitted cut-off has a sampling variance of about 14 / persons, which widens the null.
+    excess = max(ratio, 1) ** 2 * (1 + 14 / persons) - 1
+    return Null(items, persons, float(median * unit), float(np.sqrt(excess) * unit))
+
+
+def _for_new_persons(name: str, null: Null, parameters: float) -> Null:
+    """The sample fits its own estimates better than new persons will.
+
+    In log-likelihood, the gap is `parameters`, their number for each person. `time_fit` is −2
+    times a log-likelihood, and `response_fit` one whose SD is about 0.3 √items.
+    """
+    gaps = {"time_fit": 2 / null.items, "response_fit": 1 / (0.3 * null.items**0.5)}
+    return replace(null, shift=null.shift + parameters * gaps.get(name, 0.0))
+
+
+def fit_nulls(
+    blocks: Blocks[Data], bank: ItemBank, calibrated: bool = True
+) -> dict[str, list[Null]]:
+    """`calibrated` says that the bank's parameters were estimated from these blocks."""
+    # An arbitrary half of the items stands in for any set that may be named as compromised.
+    halves = np.argsort(np.argsort([zlib.crc32(name.encode()) for name in bank.names])) % 2
+    totals: Histograms = defaultdict(lambda: _EMPTY)
+    for found in blocks.map(_block_histograms, bank, halves):
+        for key, counts in found.items():
+            totals[key] += counts
+    classes = defaultdict(list)
+    for (name, _), counts in sorted(totals.items()):
+        classes[name].append(counts)
+    nulls: dict[str, list[Null]] = {}
+    for name in sorted(classes, key=lambda name: name != "time_fit"):
+        # Where persons' variances differ, no statistic of times can follow the model.
+        uneven = name != "response_fit" and any(c.spread > 0.1 for c in nulls.get("time_fit", []))
+        if fitted := [_fit_class(name, counts, not uneven) for counts in _merged(classes[name])]:
+            parameters = 2 * len(bank) / sum(null.persons for null in fitted) if calibrated else 0
+            nulls[name] = [_for_new_persons(name, null, parameters) for null in fitted]
+    return nulls
+
+
+def lacking_nulls(bank: ItemBank, kinds: Sequence[Kind]) -> list[str]:
+    return [name for kind in kinds for name in NULLS[kind] if not bank.nulls.get(name)]
+
+
+def with_sitting_nulls(blocks: Blocks[Data], bank: ItemBank) -> tuple[ItemBank, list[str]]:
+    """The bank, with the nulls that it lacks fitted to these persons, and a note that says so."""
+    lacking = lacking_nulls(bank, next(iter(blocks.map(scorable, bank)), []))
+    fitted = fit_nulls(blocks, bank, calibrated=False) if lacking else {}
+    added = {name: fitted[name] for name in lacking if name in fitted}
+    if not added:
+        return bank, []
+    kinds = " and ".join(kind for kind, names in NULLS.items() if added.keys() & names)
+    note = (
+        f"The bank lacks null distributions for {kinds}, so they were fitted to this sitting: "
+        "a flag means unusual among these persons."
+    )
+    return bank.replace(nulls=bank.nulls | added), [note]

@@ -1,0 +1,85 @@
+"""Null distributions: the model's, widened and shifted to fit real people.
+
+On a scale y where it is nearly normal, a statistic has the model's median c and spread v, which
+depend on the person's number of items. Real people add a shift and a spread of their own, so
+
+    c + (y − c − shift) / √(1 + (spread / v)²)
+
+is what is referred to the model's distribution. With no shift or spread, that is exact.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc, chdtri, ndtr, ndtri
+
+from fastrt.model.bank import Null
+from fastrt.runtime.arrays import Floats, Ints
+from fastrt.runtime.threads import pool_map
+from fastrt.timing.change import change_p, change_quantile
+
+UPPER_LEVEL = 0.2  # the spread is measured from the median to this upper tail
+_RUN = 1 << 16
+
+
+class Family(NamedTuple):
+    """A statistic's upper tail and its inverse under the model, given the numbers of items."""
+
+    tail: Callable[[Floats, Ints], Floats]
+    quantile: Callable[[float, Ints], Floats]
+    logged: bool
+
+    def scaled(self, statistic: Floats) -> Floats:
+        return np.log(np.maximum(statistic, 1e-300)) if self.logged else statistic
+
+    def centre_and_spread(self, items: Ints) -> Floats:
+        """c and v on the working scale, indexed by the number of items."""
+        present = np.flatnonzero(np.bincount(items))
+        table = np.ones((2, present.max(initial=0) + 1))
+        centre, upper = (
+            self.scaled(self.quantile(p, np.maximum(present, 2))) for p in (0.5, UPPER_LEVEL)
+        )
+        table[:, present] = centre, (upper - centre) / -ndtri(UPPER_LEVEL)
+        return table
+
+
+NORMAL = Family(lambda z, _: ndtr(-z), lambda p, items: np.full(len(items), -ndtri(p)), False)
+FAMILIES = {
+    "time_fit": Family(lambda x, n: chdtrc(n - 1, x), lambda p, n: chdtri(n - 1, p), True),
+    "change": Family(change_p, change_quantile, True),
+    "contrast": NORMAL,
+    "trend": NORMAL,
+    "response_fit": NORMAL,
+}
+
+
+def departure(classes: Sequence[Null], most_items: int) -> tuple[Floats, Floats]:
+    """The shift and spread for each number of items, interpolated between the classes."""
+    items = np.arange(most_items + 1)
+    if not classes:
+        return np.zeros(len(items)), np.zeros(len(items))
+    known, _, shift, spread = np.array([(c.items, c.persons, c.shift, c.spread) for c in classes]).T
+    return np.interp(items, known, shift), np.interp(items, known, spread)
+
+
+def p_values(name: str, statistic: Floats, items: Ints, classes: Sequence[Null]) -> Floats:
+    family = FAMILIES[name]
+    centre, model_spread = family.centre_and_spread(items)
+    shift, spread = departure(classes, len(centre) - 1)
+    # Below the smallest class, heavy tails matter more, as they do in the model's own spread.
+    if classes and (least := int(classes[0].items)) < len(centre):
+        reference = family.centre_and_spread(np.array([least]))[1, least]
+        spread[:least] *= np.sqrt(model_spread[:least] / reference)
+    gain = 1 / np.hypot(1, spread / model_spread)
+    offset = centre - gain * (centre + shift)
+
+    def run(first: int) -> Floats:
+        own, counts = statistic[first : first + _RUN], items[first : first + _RUN]
+        if classes:
+            own = offset[counts] + gain[counts] * family.scaled(own)
+            own = np.exp(own) if family.logged else own
+        return family.tail(own, counts)
+
+    firsts = range(0, max(len(items), 1), _RUN)
+    return np.concatenate(list(pool_map(run, firsts) if len(firsts) > 1 else map(run, firsts)))

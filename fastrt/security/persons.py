@@ -1,0 +1,276 @@
+"""`screen`: statistics, p-values and flags for each person."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from fastrt.data.core import Data
+from fastrt.data.results import Result, id_column
+from fastrt.data.tally import Count
+from fastrt.errors import InputError, counted, listing
+from fastrt.io.inputs import as_either, check_bank, scorable
+from fastrt.irt.person_fit import response_fit
+from fastrt.model.bank import ItemBank
+from fastrt.runtime.arrays import Array, Bools, Floats, Ints
+from fastrt.runtime.blocks import Blocks
+from fastrt.security.kernels.screen import END_ITEMS
+from fastrt.security.null_fit import END_RANKS, FEWEST_PERSONS, with_sitting_nulls
+from fastrt.security.nulls import departure, p_values
+from fastrt.security.statistics import block_statistics
+from fastrt.timing.speed import Speed, block_speed, estimate_speed
+
+TESTS = ("time_fit", "change", "preknowledge", "response_fit")
+# How far the robust speed must lie from ML's under the warm-up and speeded rule.
+_DISAGREEMENT = 0.1
+# A change of speed marks a start or an end of at least this many times, and at most this share.
+_FEWEST_AT_END, _MOST_AT_END = 2, 0.4
+_DIRECTIONS = (None, "slower", "faster")
+GROUPS = ("warm_up", "speeded")
+# The null distributions on which each finding rests.
+_NEEDS = {
+    "time_fit": {"time_fit"},
+    "change": {"change"},
+    "preknowledge": {"contrast", "trend", "time_fit"},
+    "response_fit": {"response_fit"},
+    "warm_up": {"opening"},
+    "speeded": {"closing"},
+}
+
+
+@dataclass(frozen=True)
+class Flags:
+    flagged: Count
+    tested: Count
+
+    def __add__(self, other: "Flags") -> "Flags":
+        return Flags(self.flagged + other.flagged, self.tested + other.tested)
+
+
+@dataclass(eq=False, repr=False)
+class Screening(Result):
+    """Fields that the input does not allow are None. A flag is a reason to look, not evidence."""
+
+    data: Data
+    level: float
+    notes: list[str]
+    time_fit: Any = None
+    time_fit_p: Any = None
+    time_fit_flag: Any = None
+    change: Any = None
+    change_p: Any = None
+    change_flag: Any = None
+    change_point: Any = None  # how many times come before the change
+    change_size: Any = None  # speed after it, less speed before
+    preknowledge: Any = None
+    preknowledge_p: Any = None
+    preknowledge_flag: Any = None
+    rapid_share: Any = None
+    warm_up: Any = None
+    speeded: Any = None
+    response_fit: Any = None
+    response_fit_p: Any = None
+    response_fit_flag: Any = None
+
+    @property
+    def change_direction(self) -> Array | None:
+        """Whether the person became "faster" or "slower"."""
+        return None if self.change is None else np.array(_DIRECTIONS)[self._directions()]
+
+    def _directions(self) -> Ints:
+        return (self.change_size <= 0) + np.int8(2) * (self.change_size > 0)
+
+    def statistics(self) -> dict[str, Any]:
+        import pyarrow as pa
+
+        columns = {}
+        for name in (field.name for field in fields(self)[3:]):
+            if (column := getattr(self, name)) is not None:
+                columns[name] = column
+                if name == "change_size":
+                    columns["change_direction"] = pa.array(_DIRECTIONS).take(self._directions())
+        return columns
+
+    def columns(self) -> dict[str, Any]:
+        return {**id_column(self.data), **self.statistics()}
+
+    def counts(self) -> dict[str, Flags]:
+        """For each test, how many persons were flagged and how many could be tested."""
+        return {
+            test: Flags(
+                Count.of(self.data, getattr(self, f"{test}_flag")),
+                Count.of(self.data, np.isfinite(p)),
+            )
+            for test in TESTS
+            if (p := getattr(self, f"{test}_p")) is not None
+        }
+
+    def group_sizes(self) -> dict[str, Count]:
+        if self.warm_up is None:
+            return {}
+        return {group: Count.of(self.data, getattr(self, group)) for group in GROUPS}
+
+    def summary(self) -> list[str]:
+        size = f"Screening of {counted(Count.of(self.data).persons, 'person')}."
+        flags = describe_flags(self.counts(), self.level, self.data.weights is not None)
+        return [size, flags, *self.notes]
+
+
+def describe_flags(counts: dict[str, Flags], level: float, weighted: bool) -> str:
+    parts = []
+    for test, own in counts.items():
+        share = f"; {own.flagged.weighted_share(own.tested)}" if weighted else ""
+        found = f"{own.flagged.persons:,} (chance {level * own.tested.persons:,.0f}{share})"
+        parts.append(f"{test} {found if own.tested.persons else 'not tested'}")
+    return f"Flagged at level {level:g}: {', '.join(parts)}."
+
+
+def _marked(bank: ItemBank, compromised: Any) -> Bools:
+    marked = np.zeros(len(bank), bool)
+    if compromised is None:
+        return marked
+    given = [compromised] if isinstance(compromised, str | int) else compromised
+    names = list(dict.fromkeys(map(str, given)))
+    numbers = bank.numbers(names)
+    if (numbers < 0).any():
+        lacking = (name for name, number in zip(names, numbers, strict=True) if number < 0)
+        raise InputError(f"The bank lacks the compromised items {listing(lacking)}.")
+    marked[numbers] = True
+    if marked.all():
+        raise InputError("Preknowledge compares compromised with secure items; none is secure.")
+    return marked
+
+
+def _preknowledge_p(found: dict[str, Floats], items: Ints, bank: ItemBank) -> Floats:
+    """A set of items near one end of the test also picks up people's ordinary trends."""
+    most = int(items.max(initial=0))
+    (_, spread), (drift, wander) = (
+        departure(bank.nulls.get(n, []), most) for n in ("contrast", "trend")
+    )
+    overlap = found["overlap"]
+    variance = 1 + spread[items] ** 2 * (1 - overlap**2) + (wander[items] * overlap) ** 2
+    # A person's own variance counts as far as persons differ in it, and never narrows the null.
+    between = departure(bank.nulls.get("time_fit", []), most)[1][items] ** 2
+    degrees = np.maximum(items - 2, 1)
+    own = (found["time_fit"] - found["contrast"] ** 2) / degrees
+    variance *= 1 + np.maximum(own - 1, 0) * between / (between + 2 / degrees)
+    return ndtr((overlap * drift[items] - found["contrast"]) / np.sqrt(variance))
+
+
+def _end_cutoff(name: str, bank: ItemBank) -> float:
+    if bank.nulls.get(name):
+        return bank.nulls[name][0].shift
+    variance = (bank.speed_sd or 0) ** 2 + np.pi / 2 / END_ITEMS * np.nanmean(bank.alpha**-2.0)
+    return float(ndtri(END_RANKS[name]) * np.sqrt(variance))
+
+
+def _time_fields(data: Data, bank: ItemBank, marked: Bools, speed: Speed) -> dict[str, Any]:
+    found, items = block_statistics(data, bank, marked), speed.n_items
+    own = {
+        n: found[n] for n in ("time_fit", "change", "change_point", "change_size", "rapid_share")
+    }
+    for name in ("time_fit", "change"):
+        own[f"{name}_p"] = p_values(name, found[name], items, bank.nulls.get(name, []))
+    if marked.any():
+        own |= {
+            "preknowledge": found["contrast"],
+            "preknowledge_p": _preknowledge_p(found, items, bank),
+        }
+    lift = speed.tau - speed.tau_ml
+    return own | {
+        "warm_up": (found["opening"] > _end_cutoff("opening", bank)) & (lift > _DISAGREEMENT),
+        "speeded": (found["closing"] < _end_cutoff("closing", bank)) & (lift < -_DISAGREEMENT),
+    }
+
+
+def _withhold(own: dict[str, Any], bank: ItemBank) -> list[str]:
+    """Blank the findings that the bank has no nulls for, and say so."""
+    fitted = {name for name, classes in bank.nulls.items() if classes}
+    withheld = [name for name, needs in _NEEDS.items() if name in own and needs - fitted]
+    for name in withheld:
+        if name in GROUPS:
+            own[name] = np.zeros(len(own[name]), bool)
+        else:
+            own[f"{name}_p"] = np.full(len(own[name]), np.nan)
+    note = (
+        f"Nobody is judged on {', '.join(withheld)}: the bank has no null distributions for "
+        f"that, and fitting them takes {FEWEST_PERSONS} persons. Use a bank from calibrate on that "
+        "many, screen more persons together, or pass --model-nulls (model_nulls=True), which "
+        "flags far too many real people."
+    )
+    return [note] if withheld else []
+
+
+def _add_changed_ends(own: dict[str, Any], items: Ints) -> None:
+    """On a long test a short end barely moves the speed, but the change test finds it."""
+    faster = own["change_flag"] & (own["change_size"] > 0)
+    lengths = {"warm_up": own["change_point"], "speeded": items - own["change_point"]}
+    for group, length in lengths.items():
+        own[group] |= faster & (length >= _FEWEST_AT_END) & (length <= _MOST_AT_END * items)
+
+
+def choose_nulls(
+    blocks: Blocks[Data], bank: ItemBank, model_nulls: bool
+) -> tuple[ItemBank, list[str]]:
+    """The bank to screen these persons with, and what the summary says of its nulls."""
+    if not model_nulls:
+        return with_sitting_nulls(blocks, bank)
+    note = (
+        "Flags use the model's null distributions, as asked. Real people vary more than the "
+        "model allows: expect far too many flags."
+    )
+    return bank.replace(nulls={}), [note]
+
+
+def block_screening(
+    data: Data,
+    bank: ItemBank,
+    level: float,
+    compromised: Any,
+    model_nulls: bool,
+    speed: Speed | None = None,
+) -> Screening:
+    """`bank` is from `choose_nulls`. `speed` saves work if it is the default bisquare's."""
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise InputError(f"level must lie between 0 and 1, not {level!r}.")
+    kinds, marked, own = scorable(data, bank), _marked(bank, compromised), {}
+    if "times" in kinds:
+        speed = speed or block_speed(data, bank)
+        own = _time_fields(data, bank, marked, speed)
+    elif marked.any():
+        raise InputError("Preknowledge is a statistic of times, which the data or the bank lack.")
+    if "responses" in kinds:
+        fit = response_fit(data, bank)
+        p = p_values("response_fit", fit.misfit, fit.n_items, bank.nulls.get("response_fit", []))
+        own |= {"response_fit": fit.statistic, "response_fit_p": p}
+    notes = [] if model_nulls else _withhold(own, bank)
+    own |= {f"{test}_flag": own[f"{test}_p"] < level for test in TESTS if test in own}
+    if speed is not None:
+        _add_changed_ends(own, speed.n_items)
+    return Screening(data, float(level), notes, **own)
+
+
+def screen(
+    data: Any,
+    bank: ItemBank,
+    *,
+    level: float = 0.01,
+    compromised: Sequence[Any] | None = None,
+    model_nulls: bool = False,
+    as_is: str | Sequence[str] = (),
+) -> Screening:
+    """Test each person's times and responses against the bank, and flag p-values under `level`.
+
+    `compromised` names the items for the test of preknowledge. Null distributions that the bank
+    lacks are fitted to these persons; `model_nulls` takes the model's in place of any fitted ones.
+    `as_is` names the checks that are to take the data as they are.
+    """
+    check_bank(bank)
+    data = as_either(data, bank).taken_as_is(as_is)
+    speed = estimate_speed(data, bank) if "times" in scorable(data, bank) else None
+    bank, notes = choose_nulls(Blocks([data]), bank, model_nulls)
+    found = block_screening(data, bank, level, compromised, model_nulls, speed)
+    return replace(found, notes=notes + found.notes)

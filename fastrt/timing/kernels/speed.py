@@ -1,0 +1,228 @@
+"""Working speed by iteratively reweighted means (Hong, Rebouças and Cheng's Algorithm 1)."""
+
+from typing import TypeAlias
+
+import numpy as np
+
+from fastrt.data.cells import Layout
+from fastrt.data.kernels.tiles import Tile, load_tile, longest_times, new_tile, write_cells
+from fastrt.data.statuses import NOT_CONVERGED, OK, RESTARTED
+from fastrt.runtime.arrays import Floats, Ints
+from fastrt.runtime.compile import Kernel, helper, inlined
+from fastrt.runtime.numerics import (
+    BISQUARE,
+    HUBER,
+    UNWEIGHTED,
+    robust_weight,
+    scratch,
+    share,
+    weighted_precision,
+)
+from fastrt.runtime.simd import (
+    LANES,
+    Vec,
+    absolute,
+    count_lanes,
+    lane,
+    lane_max,
+    lane_numbers,
+    load,
+    maximum,
+    splat,
+    sqrt,
+    store,
+    where,
+)
+
+# Weight function, its constant, tolerance, most updates, and the variance times Σwα².
+Settings: TypeAlias = tuple[int, float, float, int, float]
+# Rows of (speed, error, ML speed, longest time), of (times, updates, status), and of
+# (residual, weight) or none.
+Outputs: TypeAlias = tuple[Floats, Ints, Floats]
+
+# The rows of a state matrix, whose columns are the lanes of a tile.
+TAU, MASS, UPDATES, MOVING, INFORMATION, STATUS, ROW, WIDTH = range(8)
+_STRAGGLERS = 2
+
+
+@inlined
+def _pull(
+    tile: Tile, trust: Floats, width: int, tau: Vec, rule: int, tuning: float, trusted: bool
+) -> tuple[Vec, Vec]:
+    gaps, alphas, _ = tile
+    pull = mass = splat(0.0)
+    for k in range(width):
+        distance = load(gaps, k) - tau
+        weight = weighted_precision(load(alphas, k), distance, rule, tuning)
+        if trusted:
+            weight *= load(trust, k)
+        pull += weight * distance
+        mass += weight
+    return pull, mass
+
+
+@helper
+def _weighted_median(tile: Tile, width: int, information: Vec) -> Vec:
+    """The smallest gap with half of Σα² at or below it, by bisection."""
+    gaps, alphas, _ = tile
+    low, high = splat(-2048.0), splat(2048.0)
+    for _ in range(64):
+        middle = 0.5 * (low + high)
+        below = splat(0.0)
+        for k in range(width):
+            below += where(load(gaps, k) <= middle, load(alphas, k) * load(alphas, k), 0.0)
+        enough = below >= (0.5 - 1e-12) * information
+        low, high = where(enough, low, middle), where(enough, middle, high)
+    median = splat(-np.inf)
+    for k in range(width):
+        candidate = (load(alphas, k) > 0.0) & (load(gaps, k) <= high)
+        median = where(candidate, maximum(load(gaps, k), median), median)
+    return median
+
+
+@helper
+def iterate(
+    tile: Tile, trust: Floats, width: int, state: Floats, settings: Settings, leave: int
+) -> None:
+    """Update the moving lanes until at most `leave` of them still move.
+
+    `trust` is empty, or holds a factor for each cell's bisquare weight.
+    """
+    rule, tuning, tolerance, most, _ = settings
+    unit = 1.0 / lane(weighted_precision(splat(1.0), splat(0.0), rule, tuning), 0)
+    tau, moving = load(state, TAU), load(state, MOVING) > 0.0
+    while count_lanes(moving) > leave:
+        if rule == HUBER:  # Copies of the loop, so that none tests the rule for each cell.
+            pull, mass = _pull(tile, trust, width, tau, HUBER, tuning, False)
+        elif trust.size:
+            pull, mass = _pull(tile, trust, width, tau, BISQUARE, tuning, True)
+        else:
+            pull, mass = _pull(tile, trust, width, tau, BISQUARE, tuning, False)
+        status = load(state, STATUS)
+        stranded = moving & (mass == 0.0)
+        if count_lanes(stranded & (status == OK)):
+            tau = where(stranded, _weighted_median(tile, width, load(state, INFORMATION)), tau)
+            store(where(stranded, RESTARTED, status), state, STATUS)
+            continue
+        step = where(moving & ~stranded, pull / mass, 0.0)
+        tau += step
+        updates = load(state, UPDATES) + where(moving, 1.0, 0.0)
+        store(updates, state, UPDATES)
+        store(where(moving, mass * unit, load(state, MASS)), state, MASS)
+        moving = moving & (absolute(step) >= tolerance)
+        store(where(moving & (updates >= most), NOT_CONVERGED, status), state, STATUS)
+        moving = moving & (updates < most)
+    store(tau, state, TAU)
+    store(where(moving, 1.0, 0.0), state, MOVING)
+
+
+@inlined
+def begin(state: Floats, tau: Vec, information: Vec, status: Vec, rule: int) -> None:
+    store(0.0, state, MASS)
+    store(0.0, state, UPDATES)
+    store(tau, state, TAU)
+    store(where(status == OK, rule != UNWEIGHTED, 0.0), state, MOVING)
+    store(information, state, INFORMATION)
+    store(status, state, STATUS)
+
+
+@inlined
+def variance(state: Floats, settings: Settings) -> Vec:
+    robust = where(load(state, UPDATES) > 0.0, settings[4] / load(state, MASS), 0.0)
+    return maximum(robust, 1.0 / load(state, INFORMATION))
+
+
+@inlined
+def write_persons(
+    first: int, state: Floats, variances: Vec, tau_ml: Vec, count: Vec, out: Outputs
+) -> None:
+    numbers, tally, _ = out
+    estimated = load(state, STATUS) <= NOT_CONVERGED
+    store(where(estimated, load(state, TAU), np.nan), numbers, 0, first)
+    store(where(estimated, sqrt(variances), np.nan), numbers, 1, first)
+    store(where(estimated, tau_ml, np.nan), numbers, 2, first)
+    store(count, tally, 0, first)
+    store(load(state, UPDATES), tally, 1, first)
+    store(load(state, STATUS), tally, 2, first)
+
+
+@helper
+def write_details(
+    cells: Layout,
+    first: int,
+    tile: Tile,
+    trust: Floats,
+    width: int,
+    settings: Settings,
+    out: Outputs,
+) -> None:
+    """Store each cell's residual and weight. Overwrites the tile."""
+    gaps, alphas, _ = tile
+    tau = load(out[0], 0, first)
+    for k in range(width):
+        residual = where(load(alphas, k) > 0.0, load(alphas, k) * (tau - load(gaps, k)), np.nan)
+        weight = robust_weight(residual, settings[0], settings[1])
+        if trust.size:
+            weight *= load(trust, k)
+        store(residual, gaps, k)
+        store(where(residual == residual, weight, np.nan), alphas, k)
+    write_cells(cells, first, gaps, out[2][0])
+    write_cells(cells, first, alphas, out[2][1])
+
+
+@helper
+def _finish(queue: Tile, waiting: Floats, queued: int, settings: Settings, out: Outputs) -> None:
+    numbers, tally, _ = out
+    iterate(queue, waiting[:0], int(lane_max(load(waiting, WIDTH))), waiting, settings, 0)
+    error = sqrt(variance(waiting, settings))
+    for slot in range(queued):
+        row = int(waiting[ROW, slot])
+        numbers[0, row], numbers[1, row] = waiting[TAU, slot], lane(error, slot)
+        tally[1, row], tally[2, row] = waiting[UPDATES, slot], waiting[STATUS, slot]
+
+
+@inlined
+def _move(tile: Tile, state: Floats, person: int, queue: Tile, waiting: Floats, slot: int) -> None:
+    source, target, width = np.uint64(person), np.uint64(slot), int(state[WIDTH, person])
+    for k in range(np.uint64(width)):
+        queue[0][k, target], queue[1][k, target] = tile[0][k, source], tile[1][k, source]
+    for k in range(width, int(waiting[WIDTH, slot])):
+        queue[1][k, slot] = 0.0
+    for row in range(LANES):
+        waiting[row, slot] = state[row, person]
+
+
+@Kernel
+def speeds(
+    part: int,
+    parts: int,
+    cells: Layout,
+    alpha: Floats,
+    beta: Floats,
+    settings: Settings,
+    out: Outputs,
+) -> None:
+    """Aberrant persons take several times as many updates as the rest. So that they do not
+    hold up a whole tile, they wait in a second one until that is full."""
+    tile, queue = new_tile(cells), new_tile(cells)
+    state, waiting = scratch(LANES, LANES), scratch(LANES, LANES)
+    detailed, no_trust, queued = out[2].size > 0, state[:0], 0
+    start, stop = share(part, parts, cells.rows)
+    leave = 0 if detailed or stop - start <= LANES else _STRAGGLERS
+    for first in range(start, stop, LANES):
+        width, status, count, information, tau_ml = load_tile(cells, first, alpha, beta, tile)
+        store(longest_times(cells, tile), out[0], 3, first)
+        begin(state, tau_ml, information, status, settings[0])
+        iterate(tile, no_trust, width, state, settings, leave)
+        write_persons(first, state, variance(state, settings), tau_ml, count, out)
+        store(first + lane_numbers(), state, ROW)
+        store(width, state, WIDTH)
+        for person in range(LANES):
+            if state[MOVING, person]:
+                _move(tile, state, person, queue, waiting, queued)
+                queued = (queued + 1) % LANES
+                if not queued:
+                    _finish(queue, waiting, LANES, settings, out)
+        if detailed:
+            write_details(cells, first, tile, no_trust, width, settings, out)
+    _finish(queue, waiting, queued, settings, out)
