@@ -79,7 +79,7 @@ def test_simulate_calibrate_score(run, form):
             "--person subject --item item --times rt --responses accuracy --position trial",
             "64 items",
         ),
-        ("lsat7_counts", "--responses Item.* --counts freq", "-2,658.805"),
+        ("lsat7_counts", "--responses Item.* --counts freq --response-method ml", "-2,658.805"),
     ],
 )
 def test_real_files(run, shared, file, options, said):
