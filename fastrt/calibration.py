@@ -8,7 +8,7 @@ from typing import Any
 from fastrt.choices import RESPONSE_METHODS, TIME_METHODS
 from fastrt.data.core import Data, Kind
 from fastrt.errors import InputError, check_choice
-from fastrt.io.sources import kept_blocks
+from fastrt.io.inputs import kept_blocks
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.blocks import Blocks
 

@@ -11,17 +11,16 @@ import pyarrow as pa
 from fastrt.calibration import calibrate
 from fastrt.choices import ABILITY_METHODS, SPEED_METHODS
 from fastrt.data.checks.sketch import Sketch
-from fastrt.data.checks.verdict import examine_with_bank
 from fastrt.data.core import Data
 from fastrt.data.results import Table, arrow_table, status_column
 from fastrt.data.statuses import CONSTANT_TIMES, WORDS
 from fastrt.data.tally import Count, count_statuses
 from fastrt.errors import check_choice, counted, listing
-from fastrt.io.inputs import check_bank, scorable
+from fastrt.io.inputs import as_blocks, check_bank, kept_blocks, scorable
 from fastrt.io.ledger import Ledger, Receipt, receipt
-from fastrt.io.sources import as_blocks, kept_blocks
 from fastrt.model.bank import PAIRS, ItemBank
 from fastrt.runtime.blocks import Blocks
+from fastrt.timing.speed import examine_with_bank
 
 if TYPE_CHECKING:
     from fastrt.security.persons import Flags

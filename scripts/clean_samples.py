@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from fastrt import Data, InputError, estimate_speed, fit_lognormal
-from fastrt.io.inputs import Sample
+from fastrt.estimation.sample import Sample
 
 
 def clean_sample(seed: int) -> tuple[Data, str]:

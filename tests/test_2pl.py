@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastrt
 from fastrt import InputError, ItemBank, fit_2pl, simulate
-from fastrt.io.inputs import Sample
+from fastrt.estimation.sample import Sample
 from fastrt.irt import ml
 from fastrt.irt.problem import Problem
 

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 import fastrt
 from fastrt import Data, InputError, ItemBank, fit_2pl, fit_lognormal, simulate
-from fastrt.io.inputs import Sample
+from fastrt.estimation.sample import Sample
 from fastrt.irt.default import estimate_default
 from fastrt.irt.problem import Problem
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastrt
 from fastrt import Data, InputError, estimate_speed, fit_2pl, fit_lognormal, simulate
-from fastrt.io.inputs import Sample
+from fastrt.estimation.sample import Sample
 from fastrt.runtime.blocks import Blocks
 
 

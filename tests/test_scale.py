@@ -20,7 +20,7 @@ import fastrt
 from fastrt import simulate
 from fastrt.io import delimited
 from fastrt.io import long as long_reader
-from fastrt.io.sources import as_blocks
+from fastrt.io.inputs import as_blocks
 from fastrt.runtime import spool
 from fastrt.scoring import Run, Settings
 

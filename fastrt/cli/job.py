@@ -132,16 +132,16 @@ class Job(ExitStack):
         return lambda persons: self._show(f"{stage}: {persons:,} persons")
 
     def blocks(self) -> "Blocks[Data]":
+        from fastrt.io.inputs import as_blocks
         from fastrt.io.options import ReadOptions
-        from fastrt.io.sources import as_blocks
 
         options = {f.name: self.given[f.name] for f in fields(ReadOptions) if f.name in self.given}
         return as_blocks(self.given["files"], {**options, "client": self.client})
 
     def kept(self) -> tuple["Blocks[Data]", list[str]]:
         """Blocks for many passes, and the summary of reading them."""
+        from fastrt.io.inputs import kept_blocks
         from fastrt.io.ledger import Ledger
-        from fastrt.io.sources import kept_blocks
 
         ledger = Ledger(self.progress("Reading"))
         return kept_blocks(self.blocks(), {}, ledger=ledger), ledger.summary()

@@ -1,17 +1,65 @@
 """What every result shares: a short summary, and conversion to tables."""
 
 import html
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NoReturn, TypeVar, dataclass_transform
 
 import numpy as np
 
 from fastrt.data.core import Data
 from fastrt.data.statuses import WORDS
 from fastrt.errors import counted, require
-from fastrt.runtime.arrays import Array, Ints
+from fastrt.runtime.arrays import Array, Ints, frozen
 from fastrt.runtime.atomic import PathLike
 
+T = TypeVar("T")
+
 _PREVIEW_ROWS = 6
+
+
+def _refuse_change(*_: Any, **__: Any) -> NoReturn:
+    raise TypeError("This is part of a result, which cannot be changed. Change a copy.")
+
+
+class FixedList(list[Any]):
+    """Unlike a tuple, it equals a list and selects a frame's columns."""
+
+    append = extend = insert = remove = pop = clear = sort = reverse = _refuse_change
+    __setitem__ = __delitem__ = __imul__ = _refuse_change
+
+    def __iadd__(self, other: Any) -> Any:  # type: ignore[misc]
+        return [*self, *other]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FixedList, (list(self),)
+
+
+class FixedDict(dict[str, Any]):
+    update = setdefault = pop = popitem = clear = _refuse_change
+    __setitem__ = __delitem__ = __ior__ = _refuse_change
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FixedDict, (dict(self),)
+
+
+def read_only(value: Any) -> Any:
+    """An array, list or dictionary that cannot be changed. Anything else stays as it is."""
+    if isinstance(value, np.ndarray):
+        return frozen(value)
+    if type(value) is dict:
+        return FixedDict({key: read_only(part) for key, part in value.items()})
+    return FixedList(value) if type(value) is list else value
+
+
+def _fix_fields(result: Any) -> None:
+    vars(result).update({name: read_only(value) for name, value in vars(result).items()})
+
+
+@dataclass_transform(frozen_default=True, eq_default=False)
+def immutable(cls: type[T]) -> type[T]:
+    """Make a `Result` a dataclass whose fields are set once, and are `read_only`."""
+    cls.__post_init__ = _fix_fields  # type: ignore[attr-defined]
+    return dataclass(frozen=True, eq=False, repr=False)(cls)
 
 
 def status_words(codes: Ints) -> Array:
@@ -89,17 +137,18 @@ class Result:
         return f"<p>{'<br>'.join(map(html.escape, self.summary()))}</p><table>{rows}</table>"
 
 
+@immutable
 class Table(Result):
-    """Named columns, as `table.tau` or `table["tau"]`, each a NumPy array."""
+    """Named columns, as `table.tau` or `table["tau"]`, each a read-only NumPy array."""
 
-    def __init__(self, columns: dict[str, Any], notes: list[str]) -> None:
-        self._columns, self.notes = columns, notes
+    _columns: dict[str, Any]
+    notes: list[str]
 
     def columns(self) -> dict[str, Any]:
-        return self._columns
+        return dict(self._columns)
 
     def summary(self) -> list[str]:
-        return self.notes
+        return list(self.notes)
 
     def __len__(self) -> int:
         return len(next(iter(self._columns.values())))
@@ -108,7 +157,7 @@ class Table(Result):
         return name in self._columns
 
     def __getitem__(self, name: str) -> Array:
-        return np.asarray(self._columns[name])
+        return frozen(np.asarray(self._columns[name]))
 
     def __getattr__(self, name: str) -> Array:
         if name.startswith("_") or name not in self._columns:

@@ -13,10 +13,6 @@ from fastrt.runtime.arrays import Array, Floats
 Place: TypeAlias = Callable[[int, int], str]
 
 
-def is_frame(data: Any) -> bool:
-    return hasattr(data, "collect_schema") or hasattr(data, "columns")
-
-
 def as_matrix(data: Any) -> Array:
     """Persons by items, as real numbers. A vector is one person."""
     if type(data) is not np.ndarray or data.dtype.kind not in "fiub":

@@ -13,7 +13,7 @@ import numpy as np
 from fastrt.data.checks.stops import wanted
 from fastrt.errors import InputError, counted, listing
 from fastrt.estimation.diagnosis import describe_groups
-from fastrt.io.inputs import Sample
+from fastrt.estimation.sample import Sample
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Bools, Floats
 

@@ -15,8 +15,10 @@ from fastrt.io.labels import as_text
 from fastrt.io.objects import column_of
 from fastrt.io.options import ReadOptions
 from fastrt.io.pieces import Piece, batch_of
+from fastrt.io.reader import blocks_of
 from fastrt.io.selection import check_selection
 from fastrt.io.wide import refuse_row_numbers, wide_block
+from fastrt.runtime.blocks import Blocks
 
 _SOURCE = "the frame"
 
@@ -66,6 +68,16 @@ def frame_piece(native: Any, options: ReadOptions) -> Piece:
         return _piece(frame, plan)
     labels = label_rows(plan, [list(map(str, row)) for row in frame.head(2).rows()])
     return replace(_piece(frame[labels:], plan), first_row=labels + 1)
+
+
+def partition_blocks(frame: Any, options: ReadOptions, client: Any) -> Blocks[Data]:
+    """The blocks of a Dask dataframe, each partition of which is a piece."""
+    from fastrt.runtime.cluster import computed_partitions
+
+    index = [name for name in [frame.index.name] if name not in (None, *frame.columns)]
+    plan = plan_columns([*index, *frame.columns], options, _SOURCE, index)
+    pieces = computed_partitions(frame, client).map(frame_piece, options)
+    return blocks_of(pieces, plan.item is not None)
 
 
 def read_item_columns(native: Any, kind: Kind) -> Data:

@@ -1,18 +1,33 @@
-"""Whatever users pass as data, in the form that a model needs."""
+"""The one way in: arrays, frames and files as `Data`, or as blocks of it.
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+The readers are imported on first use, so that arrays need no Arrow.
+"""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastrt.data import values
-from fastrt.data.checks.verdict import examine
-from fastrt.data.core import Data, Kind, check_names
+from fastrt.data.core import Data, Kind
 from fastrt.errors import InputError, listing
-from fastrt.model.bank import PAIRS, ItemBank
-from fastrt.runtime.arrays import Floats
+from fastrt.io.options import ReadOptions
+from fastrt.model.bank import ItemBank
 from fastrt.runtime.blocks import Blocks
+
+if TYPE_CHECKING:
+    from fastrt.io.ledger import Ledger
+
+
+def is_frame(source: Any) -> bool:
+    return hasattr(source, "collect_schema") or hasattr(source, "columns")
+
+
+def as_paths(source: Any) -> list[Path]:
+    """The paths that `source` names, or none if it is something else."""
+    given = source if isinstance(source, list | tuple) else [source]
+    return list(map(Path, given)) if all(isinstance(p, str | os.PathLike) for p in given) else []
 
 
 def check_bank(bank: Any) -> None:
@@ -35,7 +50,7 @@ def as_data(data: Any, kind: Kind) -> Data:
     """`Data`, from itself or from an array or frame that holds `kind`."""
     if isinstance(data, Data):
         return data
-    if type(data) is not np.ndarray and values.is_frame(data):
+    if type(data) is not np.ndarray and is_frame(data):
         from fastrt.io.frames import read_item_columns
 
         return read_item_columns(data, kind)
@@ -58,75 +73,58 @@ def as_either(data: Any, bank: ItemBank | None = None) -> Data:
         return times
 
 
-class _Outline(NamedTuple):
-    names: list[str]
-    weighted: bool
-    timed: bool
-    as_is: tuple[str, ...]
+def _has_standard_columns(frame: Any) -> bool:
+    lazy = hasattr(type(frame), "collect_schema")
+    columns = frame.collect_schema() if lazy else getattr(frame, "column_names", None)
+    names = [str(name).lower() for name in columns or frame.columns]
+    return "item" in names or len({name.split("_")[0] for name in names} & {"id", "rt", "resp"}) > 1
 
 
-def _outline(block: Data, kind: Kind) -> _Outline:
-    timed = block.times is not None
-    return _Outline(block.cells(kind).names, block.weights is not None, timed, block.as_is)
+def as_blocks(source: Any, options: dict[str, Any], bank: ItemBank | None = None) -> Blocks[Data]:
+    """Blocks for one pass. `options` are those of `read`, and `client` for a Dask cluster."""
+    if isinstance(source, Blocks):
+        return source
+    options = dict(options)
+    if as_is := options.pop("as_is", None):
+        return as_blocks(source, options, bank).map(Data.taken_as_is, as_is)
+    client, place = options.pop("client", None), Blocks[Any]([])
+    reading = ReadOptions.of(options)
+    dask = sys.modules.get("dask.dataframe")
+    if dask is not None and isinstance(source, dask.DataFrame):
+        from fastrt.io.frames import partition_blocks
+
+        if not (options or _has_standard_columns(source)):
+            kinds = as_either(source.head(1000, npartitions=1), bank).kinds
+            reading = ReadOptions.of({kinds[0]: "*"})
+        return partition_blocks(source, reading, client)
+    if client is not None:
+        from fastrt.runtime.cluster import ClusterBlocks
+
+        place = ClusterBlocks([], client=client)
+    if as_paths(source) or (is_frame(source) and (options or _has_standard_columns(source))):
+        from fastrt.io.reader import open_blocks
+
+        return open_blocks(source, reading, place)
+    if options:
+        raise InputError(f"The options {listing(options)} are for files and frames.")
+    return Blocks([as_either(source, bank)])
 
 
-def _numbered(block: Data, kind: Kind, names: list[str], as_is: Any) -> Data:
-    """Responses keep their times, which show what was not reached."""
-    cells: dict[str, Any] = {"responses": None, kind: block.cells(kind).renumbered(names)}
-    return replace(block, **cells).taken_as_is(as_is)
+def kept_blocks(
+    source: Any,
+    options: dict[str, Any],
+    bank: ItemBank | None = None,
+    ledger: "Ledger | None" = None,
+) -> Blocks[Data]:
+    """Blocks for many passes, read and checked once."""
+    from fastrt.io.ledger import Ledger, receipt
 
-
-class Sample:
-    """The examined blocks of a calibration, with one numbering of their items.
-
-    The fit leaves out the items in `set_aside`, and passes on the `notes`.
-    """
-
-    def __init__(
-        self,
-        data: Any,
-        kind: Kind,
-        weights: Any = None,
-        counts: Any = None,
-        as_is: str | Sequence[str] = (),
-    ) -> None:
-        self.kind = kind
-        if isinstance(data, Blocks):
-            found = list(data.map(Data.taken_as_is, as_is).map(_outline, kind))
-            self.names = list(dict.fromkeys(name for own in found for name in own.names))
-            check_names(self.names)
-            self.named, outline = True, found[0]
-            blocks = data.map(_numbered, kind, self.names, as_is)
-        else:
-            block = as_data(data, kind).taken_as_is(as_is)
-            for what, given in (("weights", weights), ("counts", counts)):
-                if given is not None:
-                    own: Any = values.as_weights(given, len(block), what, lambda r: f"Row {r + 1}")
-                    block = replace(block, **{what: own})
-            blocks, outline = Blocks([block]), _outline(block, kind)
-            self.names, self.named = outline.names, block.cells(kind).named
-        self.as_is = outline.as_is
-        verdict = examine(blocks, kind, self.names, self.as_is, outline.timed, outline.weighted)
-        self.blocks, self.set_aside, self.notes = verdict.blocks, verdict.set_aside, verdict.notes
-        self.weighted = outline.weighted and not verdict.counted
-
-    def anchored(self, anchors: ItemBank, suffix: str = "") -> Floats:
-        """The model's pair of parameters for each item, NaN where it is free.
-
-        The suffix "_se" gives their standard errors, NaN where there are none.
-        """
-        check_bank(anchors)
-        if self.kind not in anchors.kinds:
-            raise InputError(f"The anchors have no {' and '.join(PAIRS[self.kind])}.")
-        numbers = anchors.numbers(self.names)
-        if not self.named and len(anchors) == len(self.names):
-            numbers = np.arange(len(anchors))
-        columns, blank = anchors.columns(), np.full(len(anchors), np.nan)
-        pair = np.array([columns.get(field + suffix, blank)[numbers] for field in PAIRS[self.kind]])
-        pair[:, numbers < 0] = np.nan
-        if np.isnan(pair).all() and not suffix:
-            raise InputError(
-                f"None of the anchors ({listing(anchors.names, 3)}) is among the data's items "
-                f"({listing(self.names, 3)}). The columns of an array are named 1, 2, 3, ..."
-            )
-        return pair
+    if isinstance(source, Blocks) and ledger is None:
+        return source
+    blocks, ledger = as_blocks(source, options, bank).keep(), ledger or Ledger()
+    for found in blocks.map(receipt):
+        ledger.add(found)
+    ledger.close()
+    if not ledger.persons:
+        raise InputError("There are no persons.")
+    return blocks

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from fastrt.choices import BANK_FIELDS
-from fastrt.data.values import is_frame
 from fastrt.errors import InputError, check_choice, listing
 from fastrt.io.columns import Plan
+from fastrt.io.inputs import is_frame
 from fastrt.io.labels import as_text
 from fastrt.io.layouts import BEYOND_2PL, LAYOUTS, WORDS, Layout, is_harmless, key_of, role_of
 from fastrt.io.numbers import BLANKS, read_numbers

@@ -1,7 +1,6 @@
 """From files and frames to blocks of `Data`."""
 
 import csv
-import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,9 +12,9 @@ from typing import Any
 import pyarrow as pa
 
 from fastrt.data.core import Data
-from fastrt.data.values import is_frame
 from fastrt.errors import InputError, counted
 from fastrt.io import long, statistical
+from fastrt.io.inputs import as_paths, is_frame
 from fastrt.io.ledger import Ledger, receipt
 from fastrt.io.options import ReadOptions
 from fastrt.io.pieces import Piece
@@ -31,12 +30,6 @@ _FORMATS = {
     **dict.fromkeys(statistical.READERS, "statistical"),
 }
 _COUNTING = threading.Lock()
-
-
-def as_paths(source: Any) -> list[Path]:
-    """The paths that `source` names, or none if it is something else."""
-    given = source if isinstance(source, list | tuple) else [source]
-    return list(map(Path, given)) if all(isinstance(p, str | os.PathLike) for p in given) else []
 
 
 @dataclass

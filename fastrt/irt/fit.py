@@ -7,7 +7,7 @@ from typing import Any
 from fastrt.choices import MAX_HESSIAN_ITEMS, RESPONSE_METHODS
 from fastrt.errors import InputError, check_choice, check_whole, listing
 from fastrt.estimation.anchors import Consensus, sound_anchors
-from fastrt.io.inputs import Sample
+from fastrt.estimation.sample import Sample
 from fastrt.irt.default import estimate_default, step_items
 from fastrt.irt.drift import compare_anchors
 from fastrt.irt.ml import FEW_ANSWERS, Estimate, estimate_ml

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastrt.errors import InputError, counted, listing
 from fastrt.estimation.diagnosis import describe_groups, describe_set_aside
-from fastrt.io.inputs import Sample
+from fastrt.estimation.sample import Sample
 from fastrt.irt.likelihood import Likelihood, Patterns, to_patterns
 from fastrt.irt.ml import Estimate, Model
 from fastrt.irt.result import TwoPLFit

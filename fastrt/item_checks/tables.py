@@ -7,8 +7,7 @@ import numpy as np
 from fastrt.data.core import Data
 from fastrt.data.results import Table
 from fastrt.errors import counted, listing
-from fastrt.io.inputs import check_bank, scorable
-from fastrt.io.sources import kept_blocks
+from fastrt.io.inputs import check_bank, kept_blocks, scorable
 from fastrt.item_checks.changes import Change
 from fastrt.item_checks.responses import ResponseCheck, check_responses
 from fastrt.item_checks.times import TimeCheck, check_times, robustly

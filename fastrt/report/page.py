@@ -14,9 +14,8 @@ from fastrt.calibration import calibrate
 from fastrt.data.core import Data
 from fastrt.data.statuses import NOT_CONVERGED, WORDS
 from fastrt.data.tally import Count
-from fastrt.io.inputs import check_bank
+from fastrt.io.inputs import check_bank, kept_blocks
 from fastrt.io.reader import as_paths
-from fastrt.io.sources import kept_blocks
 from fastrt.item_checks.changes import bank_error
 from fastrt.model.bank import ItemBank
 from fastrt.report import figures

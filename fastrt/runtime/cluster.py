@@ -8,16 +8,11 @@ from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import CancelledError, Future, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import partial
+from operator import methodcaller
 from typing import Any, TypeVar
 
 from fastrt import __version__
-from fastrt.data.core import Data
 from fastrt.errors import InputError, require
-from fastrt.io.columns import plan_columns
-from fastrt.io.frames import frame_piece
-from fastrt.io.options import ReadOptions
-from fastrt.io.reader import blocks_of
 from fastrt.runtime import threads
 from fastrt.runtime.blocks import Blocks, Steps, run_steps
 
@@ -185,18 +180,10 @@ def connect(address: str) -> Iterator[Any]:
             client.close(timeout=3)
 
 
-def _computed(partition: Any) -> Any:
-    return partition.compute(scheduler="synchronous")
-
-
-def frame_blocks(frame: Any, options: ReadOptions, client: Any) -> Blocks[Data]:
+def computed_partitions(frame: Any, client: Any) -> Blocks[Any]:
     """A Dask dataframe's partitions: on `client`, on the current one, or else on local threads."""
-    index = [name for name in [frame.index.name] if name not in (None, *frame.columns)]
-    plan = plan_columns([*index, *frame.columns], options, "the frame", index)
     try:
         client = client or require("distributed", "dask").get_client()
     except ValueError:
-        partitions: Blocks[Any] = Blocks(frame.to_delayed()).map(_computed)
-    else:
-        partitions = ClusterBlocks(frame.to_delayed(), client=client)
-    return blocks_of(partitions.map(partial(frame_piece, options=options)), plan.item is not None)
+        return Blocks(frame.to_delayed()).map(methodcaller("compute", scheduler="synchronous"))
+    return ClusterBlocks(frame.to_delayed(), client=client)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastrt.estimation.anchors import Consensus, Readings, consensus
-from fastrt.io.inputs import Sample
+from fastrt.estimation.sample import Sample
 from fastrt.runtime.arrays import Floats
 from fastrt.timing.ml import estimate_ml
 from fastrt.timing.uncertainty import standard_errors

@@ -13,7 +13,7 @@ from fastrt.data.results import Result
 from fastrt.errors import InputError, check_choice, check_whole, counted, listing
 from fastrt.estimation.anchors import sound_anchors
 from fastrt.estimation.diagnosis import describe_groups, describe_set_aside
-from fastrt.io.inputs import Sample
+from fastrt.estimation.sample import Sample
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Floats
 from fastrt.runtime.threads import serial_blas

@@ -9,7 +9,7 @@ from fastrt.data.core import Data
 from fastrt.errors import InputError
 from fastrt.estimation.diagnosis import describe_set_aside
 from fastrt.estimation.optimize import maximize
-from fastrt.io.inputs import Sample
+from fastrt.estimation.sample import Sample
 from fastrt.runtime.arrays import Bools, Floats
 from fastrt.runtime.blocks import Blocks
 from fastrt.timing.likelihood import Likelihood, Summary, moments, summarize

@@ -12,7 +12,7 @@ from statistics import NormalDist
 import numpy as np
 
 from fastrt.data.core import Data
-from fastrt.io.inputs import Sample
+from fastrt.estimation.sample import Sample
 from fastrt.runtime.arrays import Floats, frozen
 from fastrt.runtime.blocks import Blocks
 from fastrt.runtime.compile import parts_for

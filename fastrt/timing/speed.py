@@ -18,7 +18,7 @@ from fastrt.choices import SPEED_METHODS
 from fastrt.data import values
 from fastrt.data.checks.sketch import Sketch, sketch
 from fastrt.data.checks.survey import Survey
-from fastrt.data.checks.verdict import examine_with_bank
+from fastrt.data.checks.verdict import examine_scored
 from fastrt.data.core import Data
 from fastrt.data.results import Result, describe_statuses, id_column, status_column, status_words
 from fastrt.data.statuses import INVALID
@@ -122,6 +122,10 @@ def block_speed(
     tau, se, tau_ml = numbers[0, :rows], numbers[1, :rows], numbers[2, :rows]
     lengths, updates, longest = tally[0, :rows], tally[1, :rows], numbers[3, :rows]
     return Speed(tau, se, tau_ml, lengths, updates, codes, method, data, out[2], longest)
+
+
+def examine_with_bank(found: Sketch, bank: ItemBank) -> None:
+    examine_scored(found, bank.beta[bank.match(found.probe, "times")])
 
 
 def estimate_speed(

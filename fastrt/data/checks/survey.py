@@ -6,11 +6,11 @@ import numpy as np
 
 from fastrt.data import values
 from fastrt.data.core import Data
+from fastrt.data.kernels.survey import survey_rows
 from fastrt.data.statuses import INVALID
 from fastrt.runtime.arrays import Floats, Ints, frozen
 from fastrt.runtime.compile import parts_for
 from fastrt.runtime.simd import LANES
-from fastrt.timing.kernels import lognormal
 
 _WIDEST_PRODUCTS = 512
 
@@ -22,7 +22,7 @@ class Survey(NamedTuple):
     lengths: Ints
     speeds: Floats
     longest: Floats
-    products: Floats | None = None  # see `kernels.lognormal.survey`
+    products: Floats | None = None  # see `survey_rows`
 
 
 def survey(block: Data, with_products: bool = True) -> Survey:
@@ -35,7 +35,7 @@ def survey(block: Data, with_products: bool = True) -> Survey:
     parts, size = parts_for(cells.values.size, 1 << 16, 16), width + 1 if compress else 0
     tally, paces = np.empty((2, rows + LANES), np.int32), np.empty((2, rows + LANES))
     ones, products = frozen(np.ones(len(cells.names))), np.empty((parts, size, size))
-    lognormal.survey(parts, layout, frozen(block.mass()), ones, (tally, paces), products)
+    survey_rows(parts, layout, frozen(block.mass()), ones, (tally, paces), products)
     status, lengths = tally[:, :rows]
     if status.max(initial=0) == INVALID:
         values.refuse_times(cells, block.places(cells))

@@ -13,7 +13,7 @@ from fastrt.data.checks.stops import wanted
 from fastrt.data.checks.survey import survey
 from fastrt.data.checks.untimed import leave_out_unseen
 from fastrt.data.core import Data, Kind
-from fastrt.model.bank import ItemBank
+from fastrt.runtime.arrays import Floats
 from fastrt.runtime.blocks import Blocks
 
 
@@ -31,14 +31,14 @@ def _check_values(found: Sketch) -> None:
             check(found)
 
 
-def examine_with_bank(found: Sketch, bank: ItemBank) -> None:
-    """The checks on times that are to be scored. The sketch's speeds are relative to the bank."""
+def examine_scored(found: Sketch, beta: Floats) -> None:
+    """The checks on times that were scored with a bank, whose β for the probe's items is given."""
     _check_values(found)
     if wanted("units", found.as_is):
         units.check_against_bank(found)
         units.check_rows(found)
-        beta = bank.beta[bank.match(found.probe, "times")].tolist()
-        units.check_columns(found, expected=dict(zip(found.probe.names, beta, strict=True)))
+        expected = dict(zip(found.probe.names, beta.tolist(), strict=True))
+        units.check_columns(found, expected=expected)
 
 
 def _sketch(block: Data) -> tuple[Sketch]:

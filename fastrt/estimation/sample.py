@@ -1,0 +1,90 @@
+"""`Sample`: the data of one calibration, examined and with one numbering of their items."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastrt.data import values
+from fastrt.data.checks.verdict import examine
+from fastrt.data.core import Data, Kind, check_names
+from fastrt.errors import InputError, listing
+from fastrt.io.inputs import as_data, check_bank
+from fastrt.model.bank import PAIRS, ItemBank
+from fastrt.runtime.arrays import Floats
+from fastrt.runtime.blocks import Blocks
+
+
+class _Outline(NamedTuple):
+    names: list[str]
+    weighted: bool
+    timed: bool
+    as_is: tuple[str, ...]
+
+
+def _outline(block: Data, kind: Kind) -> _Outline:
+    timed = block.times is not None
+    return _Outline(block.cells(kind).names, block.weights is not None, timed, block.as_is)
+
+
+def _numbered(block: Data, kind: Kind, names: list[str], as_is: Any) -> Data:
+    """Responses keep their times, which show what was not reached."""
+    cells: dict[str, Any] = {"responses": None, kind: block.cells(kind).renumbered(names)}
+    return replace(block, **cells).taken_as_is(as_is)
+
+
+class Sample:
+    """The examined blocks of a calibration, with one numbering of their items.
+
+    The fit leaves out the items in `set_aside`, and passes on the `notes`.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        kind: Kind,
+        weights: Any = None,
+        counts: Any = None,
+        as_is: str | Sequence[str] = (),
+    ) -> None:
+        self.kind = kind
+        if isinstance(data, Blocks):
+            found = list(data.map(Data.taken_as_is, as_is).map(_outline, kind))
+            self.names = list(dict.fromkeys(name for own in found for name in own.names))
+            check_names(self.names)
+            self.named, outline = True, found[0]
+            blocks = data.map(_numbered, kind, self.names, as_is)
+        else:
+            block = as_data(data, kind).taken_as_is(as_is)
+            for what, given in (("weights", weights), ("counts", counts)):
+                if given is not None:
+                    own: Any = values.as_weights(given, len(block), what, lambda r: f"Row {r + 1}")
+                    block = replace(block, **{what: own})
+            blocks, outline = Blocks([block]), _outline(block, kind)
+            self.names, self.named = outline.names, block.cells(kind).named
+        self.as_is = outline.as_is
+        verdict = examine(blocks, kind, self.names, self.as_is, outline.timed, outline.weighted)
+        self.blocks, self.set_aside, self.notes = verdict.blocks, verdict.set_aside, verdict.notes
+        self.weighted = outline.weighted and not verdict.counted
+
+    def anchored(self, anchors: ItemBank, suffix: str = "") -> Floats:
+        """The model's pair of parameters for each item, NaN where it is free.
+
+        The suffix "_se" gives their standard errors, NaN where there are none.
+        """
+        check_bank(anchors)
+        if self.kind not in anchors.kinds:
+            raise InputError(f"The anchors have no {' and '.join(PAIRS[self.kind])}.")
+        numbers = anchors.numbers(self.names)
+        if not self.named and len(anchors) == len(self.names):
+            numbers = np.arange(len(anchors))
+        columns, blank = anchors.columns(), np.full(len(anchors), np.nan)
+        pair = np.array([columns.get(field + suffix, blank)[numbers] for field in PAIRS[self.kind]])
+        pair[:, numbers < 0] = np.nan
+        if np.isnan(pair).all() and not suffix:
+            raise InputError(
+                f"None of the anchors ({listing(anchors.names, 3)}) is among the data's items "
+                f"({listing(self.names, 3)}). The columns of an array are named 1, 2, 3, ..."
+            )
+        return pair
