@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from fastrt.choices import MAX_ITEMS, TRAITS
+from fastrt.data.cells import Cells
 from fastrt.data.core import Data
 from fastrt.errors import InputError, check_choice, check_whole
 from fastrt.model.bank import ItemBank
-from fastrt.runtime.arrays import Array, Floats
+from fastrt.runtime.arrays import Array, Floats, Ints
 
 _BLOCK_CELLS = 1 << 20
 _SPEED_SD = 0.3
+_ADAPTED_AT_ONCE = 1 << 12
 
 
 @dataclass(eq=False)
@@ -30,6 +32,39 @@ class Exam:
     @property
     def data(self) -> Data:
         return Data.from_arrays(self.times, self.responses, items=self.bank.names)
+
+
+@dataclass(frozen=True, eq=False)
+class AdaptiveExam:
+    """Persons by positions in the test, and the truth. `items` index the bank."""
+
+    items: Ints
+    times: Floats
+    responses: Ints
+    bank: ItemBank
+    tau: Floats
+    theta: Floats
+
+    @property
+    def data(self) -> Data:
+        starts = np.arange(0, self.items.size + 1, self.items.shape[1])
+        cells = Cells(self.times.ravel(), list(self.bank.names), self.items.ravel(), starts)
+        return Data(cells, cells.holding(self.responses.ravel()))
+
+    def to_arrow(self) -> Any:
+        """Long form, with one row for each person and item."""
+        import pyarrow as pa
+
+        persons, length = self.items.shape
+        return pa.table(
+            {
+                "id": np.repeat(np.arange(persons) + 1, length),
+                "item": pa.array(self.bank.names).take(self.items.ravel()),
+                "position": np.tile(np.arange(length, dtype=np.int32) + 1, persons),
+                "rt": self.times.ravel(),
+                "resp": self.responses.ravel(),
+            }
+        )
 
 
 def item_bank(items: int, seed: Any = 0, speed_sd: float = _SPEED_SD) -> ItemBank:
@@ -105,6 +140,59 @@ def exam(
         seconds[blank] = answers[blank] = np.nan
     behaviour = np.array(["warm_up", "speeded", "careless", "ordinary"], object)[kinds]
     return Exam(seconds, answers, bank, tau, theta, behaviour)
+
+
+def _adapt(
+    theta: Floats, bank: ItemBank, length: int, choices: int, rng: np.random.Generator
+) -> tuple[Ints, Ints]:
+    """The items that these persons get, and their responses."""
+    rows = np.arange(len(theta))
+    items = np.empty((len(theta), length), np.int32)
+    answers = np.empty(items.shape, np.int8)
+    estimate, precision = np.zeros(len(theta)), np.ones(len(theta))
+    first_strand = rng.integers(0, length, len(theta))
+    for position in range(length):
+        strand = ((first_strand + position) % length)[:, None]
+        strand_size = (len(bank) - strand + length - 1) // length
+        offered = strand + length * (rng.random((len(theta), choices)) * strand_size).astype(int)
+        slope = bank.slope[offered]
+        chance = _logistic(bank.intercept[offered] + slope * estimate[:, None])
+        information = slope**2 * chance * (1 - chance)
+        best = rows, information.argmax(axis=1)
+        item = items[:, position] = offered[best]
+        true_chance = _logistic(bank.intercept[item] + slope[best] * theta)
+        right = answers[:, position] = rng.random(len(theta)) < true_chance
+        precision += information[best]
+        estimate += slope[best] * (right - chance[best]) / precision
+    return items, answers
+
+
+def _logistic(logit: Floats) -> Floats:
+    return 1 / (1 + np.exp(-logit))
+
+
+def adaptive(
+    persons: int, items: int | ItemBank, seed: Any = 0, *, length: int = 30, choices: int = 10
+) -> AdaptiveExam:
+    """Simulate an adaptive test of `length` items, from a pool of `items` or a bank.
+
+    The pool is dealt into `length` content strands, and a person gets one item from each. To limit
+    exposure, `choices` of the strand's items are drawn at random. The one with the most information
+    at the running estimate is given, and the answer moves that estimate by a Newton step.
+    """
+    check_whole(persons=(persons, 1), length=(length, 1), choices=(choices, 1))
+    rng = np.random.default_rng(seed)
+    bank = items if isinstance(items, ItemBank) else item_bank(items, rng)
+    if len(bank.kinds) < 2 or len(bank) < length:
+        raise InputError(f"The pool needs both models, and at least {length:,} items.")
+    speed_sd = _SPEED_SD if bank.speed_sd is None else bank.speed_sd
+    tau, theta = rng.normal(0, speed_sd, persons), rng.standard_normal(persons)
+    groups = np.split(theta, range(_ADAPTED_AT_ONCE, persons, _ADAPTED_AT_ONCE))
+    adapted = [_adapt(group, bank, length, choices, rng) for group in groups]
+    given, answers = map(np.concatenate, zip(*adapted, strict=True))
+    noise = rng.standard_normal(given.shape) / bank.alpha[given]
+    seconds = np.exp(noise + bank.beta[given] - tau[:, None])
+    return AdaptiveExam(given, seconds, answers, bank, tau, theta)
 
 
 def exam_tables(
