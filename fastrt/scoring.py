@@ -1,8 +1,9 @@
 """`score`: every per-person result in one table, block by block."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -23,7 +24,8 @@ from fastrt.runtime.blocks import Blocks
 from fastrt.timing.speed import examine_with_bank
 
 if TYPE_CHECKING:
-    from fastrt.security.persons import Flags
+    from fastrt.security.persons import Flags, Screen
+    from fastrt.security.statistics import Evidence
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Settings:
     def __post_init__(self) -> None:
         check_choice("method", self.method, SPEED_METHODS)
         check_choice("ability_method", self.ability_method, ABILITY_METHODS)
+        if isinstance(self.compromised, Iterable) and not isinstance(self.compromised, str):
+            object.__setattr__(self, "compromised", tuple(self.compromised))
 
 
 def _merge(into: dict[str, Any], more: dict[str, Any]) -> None:
@@ -75,6 +79,12 @@ class Scored(NamedTuple):
     sketch: Sketch | None
     constants: Counter[float]
     notes: list[str]
+    evidence: "Evidence | None"  # until the block is judged
+    extra: Any  # the block while an `Inspector` waits for it, and then what that gives
+
+
+# Is given each block and its finished table, where they are.
+Inspector = Callable[[Data, Any], Any]
 
 
 def _notes(block: Data, bank: ItemBank, settings: Settings) -> Iterator[str]:
@@ -91,7 +101,10 @@ def _notes(block: Data, bank: ItemBank, settings: Settings) -> Iterator[str]:
         yield "Without --position, items are taken in the order of their names."
 
 
-def score_block(block: Data, bank: ItemBank, settings: Settings) -> Scored:
+def _measure(
+    block: Data, bank: ItemBank, settings: Settings, screen: "Screen | None", inspected: bool
+) -> Scored:
+    """Everything that needs the cells."""
     kinds, speed, notes = scorable(block, bank), None, list(_notes(block, bank, settings))
     columns: dict[str, Any] = {}
     totals, sketch, constants = Totals(), None, Counter[float]()
@@ -119,18 +132,33 @@ def score_block(block: Data, bank: ItemBank, settings: Settings) -> Scored:
         columns |= {"n_responses": ability.n_items, "theta": ability.theta, "theta_se": ability.se}
         columns["ability_status"] = status_column(ability.codes)
         totals.abilities = count_statuses(ability.codes, block)
-    if settings.screen:
-        from fastrt.security.persons import block_screening
-
-        screening = block_screening(
-            block, bank, settings.level, settings.compromised, settings.model_nulls, speed
-        )
-        columns |= screening.statistics()
-        totals.flags, totals.groups = screening.counts(), screening.group_sizes()
-        notes += screening.notes
     return Scored(
-        arrow_table(columns), block.id_column, receipt(block), totals, sketch, constants, notes
+        table=arrow_table(columns),
+        id_column=block.id_column,
+        receipt=receipt(block),
+        totals=totals,
+        sketch=sketch,
+        constants=constants,
+        notes=notes,
+        evidence=screen and screen.gather(block, bank, speed),
+        extra=block if inspected else None,
     )
+
+
+def _judge(scored: Scored, bank: ItemBank, screen: "Screen") -> Scored:
+    assert scored.evidence is not None
+    screening = screen.judge(scored.evidence, bank)
+    columns = dict(zip(scored.table.column_names, scored.table.columns, strict=True))
+    return scored._replace(
+        table=arrow_table(columns | screening.statistics()),
+        totals=replace(scored.totals, flags=screening.counts(), groups=screening.group_sizes()),
+        notes=[*scored.notes, *screening.notes],
+        evidence=None,
+    )
+
+
+def _inspect(scored: Scored, inspector: Inspector) -> Scored:
+    return scored._replace(extra=inspector(scored.extra, scored.table))
 
 
 class Run:
@@ -143,28 +171,31 @@ class Run:
         self.totals, self.null_notes = Totals(), list[str]()
         self.constants = Counter[float]()
         self.notes: dict[str, None] = {}
+        self.inspections: list[Any] = []
 
-    def _choose_nulls(self, blocks: Blocks[Data], kept: bool) -> Blocks[Data]:
-        from fastrt.security.null_fit import lacking_nulls
-        from fastrt.security.persons import choose_nulls
+    def _scored(self, blocks: Blocks[Data], inspected: bool) -> Blocks[Scored]:
+        settings = self.settings
+        if not settings.screen:
+            return blocks.map(_measure, self.bank, settings, None, inspected)
+        from fastrt.security.persons import Screen
 
-        model_nulls = self.settings.model_nulls
-        if not model_nulls and not lacking_nulls(self.bank, self.bank.kinds):
-            return blocks
-        blocks = blocks if kept or model_nulls else blocks.keep()
-        self.bank, self.null_notes = choose_nulls(blocks, self.bank, model_nulls)
-        return blocks
+        screen = Screen(self.bank, settings.level, settings.compromised, settings.model_nulls)
+        measured = blocks.map(_measure, self.bank, settings, screen, inspected)
+        measured = measured.keep() if screen.fits_nulls else measured
+        self.bank, self.null_notes = screen.settle(measured.map(attrgetter("evidence")), self.bank)
+        return measured.map(_judge, self.bank, screen)
 
-    def tables(self, blocks: Blocks[Data], kept: bool = False) -> Iterator[Any]:
-        """Raises before it ends if the input as a whole is at fault.
+    def tables(self, blocks: Blocks[Data], inspector: Inspector | None = None) -> Iterator[Any]:
+        """Passes over the blocks once. Raises before it ends if the input as a whole is at fault.
 
-        `kept` says that the blocks can be passed over twice, as fitting nulls needs.
+        What `inspector` gives for each block is collected in `inspections`.
         """
-        if self.settings.screen:
-            blocks = self._choose_nulls(blocks, kept)
+        results = self._scored(blocks, inspector is not None)
         sketch: Sketch | None = None
         name = ""
-        for scored in blocks.map(score_block, self.bank, self.settings):
+        for scored in results if inspector is None else results.map(_inspect, inspector):
+            if inspector is not None:
+                self.inspections.append(scored.extra)
             ids, rows, first = scored.receipt.ids, scored.receipt.rows, self.ledger.rows + 1
             if ids is None:
                 ids = pa.array(np.arange(first, first + rows)).cast(pa.string())

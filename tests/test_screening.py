@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import oracle
 import pandas as pd
@@ -9,6 +11,8 @@ from scipy import stats
 import fastrt
 from fastrt import Data, InputError, ItemBank, calibrate, screen, simulate
 from fastrt.item_checks import item_drift, item_fit
+from fastrt.runtime import spool
+from fastrt.runtime.blocks import Blocks
 
 TESTS = ("time_fit", "change", "preknowledge", "response_fit")
 
@@ -161,3 +165,27 @@ def test_item_fit_and_drift_find_the_changed_items_alone():
     assert not (drift.alpha_drift | drift.slope_drift).any()
     assert drift.beta_change[3] == pytest.approx(-0.4, abs=0.03)
     assert drift.difficulty_change[5] == pytest.approx(-1.2 / bank.slope[5], abs=0.15)
+
+
+def test_a_screening_cannot_be_changed():
+    exam = simulate.exam(60, 8, 13)
+    found = screen(exam.data, exam.bank)
+    with pytest.raises(AttributeError):
+        found.level = 0.5
+    for column in (found.time_fit_p, found.change_flag, found.warm_up):
+        with pytest.raises(ValueError, match="read-only"):
+            column[0] = 0
+
+
+@pytest.mark.parametrize("compromised", [None, ["2", "3", "5"]])
+def test_spooled_blocks_give_the_nulls_of_the_whole_sitting(monkeypatch, compromised):
+    monkeypatch.setattr(spool, "MEMORY_BYTES", 0)
+    exam = simulate.exam(900, 16, 14, speeded=0.05, missing=0.1)
+    data = replace(exam.data, weights=np.random.default_rng(14).uniform(0.5, 2, 900))
+    once = Blocks(data.take(rows) for rows in np.split(np.arange(900), [1, 400]))
+    found = fastrt.score(once, exam.bank, screen=True, compromised=compromised)
+    whole = screen(data, exam.bank, compromised=compromised)
+    for name in (f"{test}_p" for test in TESTS if compromised or test != "preknowledge"):
+        assert np.isfinite(found[name]).mean() > 0.9
+        assert_allclose(found[name], getattr(whole, name), rtol=1e-6)
+    assert whole.summary()[1] in found.summary()

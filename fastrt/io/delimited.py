@@ -211,17 +211,22 @@ def _row_too_long(source: Any) -> InputError:
     )
 
 
-def _runs(raw: bytes, stream: Any, newline: bytes, plan: Plan) -> Iterator[bytes]:
-    """Runs of whole lines, from `raw` and the rest of the stream."""
+def _runs(head: bytes, stream: Any, newline: bytes, plan: Plan) -> Iterator[Any]:
+    """Runs of whole lines, from `head` and the rest of the stream. Only a cut line is copied."""
+    raw: Any = bytearray(head)
     while True:
         cut = _cut(raw, newline, plan.delimiter)
-        yield raw[:cut]
-        if len(raw) - cut > MAX_ROW_BYTES:
+        rest = raw[cut:]
+        del raw[cut:]
+        yield raw
+        if len(rest) > MAX_ROW_BYTES:
             raise _row_too_long(plan.source)
-        if not (fresh := stream.read(PIECE_BYTES)):
-            yield raw[cut:]
+        raw = bytearray(len(rest) + PIECE_BYTES)
+        raw[: len(rest)] = rest
+        if not (size := stream.readinto(memoryview(raw)[len(rest) :])):
+            yield rest
             return
-        raw = raw[cut:] + fresh
+        del raw[len(rest) + size :]
 
 
 def _head(stream: Any, path: Path) -> tuple[bytes, bytes]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from fastrt.item_checks.tables import item_tables
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Bools, Floats, Ints
 from fastrt.runtime.blocks import Blocks
-from fastrt.scoring import Run, Settings, score_block
+from fastrt.scoring import Run, Settings
 from fastrt.security.persons import GROUPS, TESTS
 
 SAMPLE = 20_000
@@ -25,7 +26,7 @@ UNUSUAL = 8
 _SMALL_SAMPLE, _SHORT_TEST = 1000, 100
 
 
-@dataclass
+@dataclass(frozen=True)
 class Overview:
     run: Run
     kinds: list[Kind]
@@ -68,18 +69,28 @@ def _every(block: Data, members: Bools, step: int) -> Data:
     return sample if block.counts is None else replace(sample, counts=picks[rows])
 
 
+def _group(block: Data, members: Bools, persons: int) -> Data:
+    """The block's share of a group's sample. Each row counts for the members it stands for."""
+    size = Count.of(block, members).persons
+    step = size * persons // (max(Count.of(block).persons, 1) * SAMPLE) + 1
+    sample = _every(block, members, step)
+    return replace(sample, counts=sample.mass(0) * size / max(sample.mass(0).sum(), 1))
+
+
 def _most_unusual(surprise: Floats) -> Ints:
     top = np.argsort(-surprise, kind="stable")[:UNUSUAL]
     return top[surprise[top] > 0]
 
 
-def _select(block: Data, bank: ItemBank, settings: Settings, steps: dict[str, int]) -> Selection:
-    block = block.taken_as_is("all")  # The whole was examined, and its extremes are not typical.
-    table = score_block(block, bank, settings).table
-    names, members = table.column_names, {"sample": np.ones(len(block), bool)}
+def _select(block: Data, table: Any, persons: int) -> Selection:
+    """`table` holds the block's scores, and `persons` counts those of all blocks."""
+    block = block.taken_as_is("all")  # The whole is examined, and its extremes are not typical.
+    names = table.column_names
+    samples = {"sample": _every(block, np.ones(len(block), bool), persons // SAMPLE + 1)}
     if "warm_up" in names:
-        members |= {group: table[group].to_numpy() for group in GROUPS}
+        members = {group: table[group].to_numpy() for group in GROUPS}
         members["others"] = ~(members["warm_up"] | members["speeded"])
+        samples |= {name: _group(block, own, persons) for name, own in members.items()}
     flags = [table[f"{test}_flag"].to_numpy() for test in TESTS if f"{test}_flag" in names]
     moments = {}
     for name in {"tau", "theta"}.intersection(names):
@@ -88,7 +99,7 @@ def _select(block: Data, bank: ItemBank, settings: Settings, steps: dict[str, in
         moments[name] = np.nansum(terms * block.mass(), axis=1)
     top = _most_unusual(_surprise(table) * (block.mass(0) > 0))
     return Selection(
-        samples={name: _every(block, own, steps[name]) for name, own in members.items()},
+        samples=samples,
         unusual=block.take(top),
         unusual_scores=table.take(top),
         unusual_rows=top,
@@ -150,15 +161,11 @@ def overview(
 ) -> Overview:
     """`own_bank` says that the bank was calibrated on these blocks, so that nothing can drift."""
     run = Run(bank, settings, on_rows)
-    for _ in run.tables(blocks, kept=True):
+    persons = sum(blocks.map(Count.of), Count()).persons
+    for _ in run.tables(blocks, partial(_select, persons=persons)):
         pass
-    persons, kinds = run.ledger.persons, next(iter(blocks.map(scorable, bank)))
+    selected, kinds = run.inspections, next(iter(blocks.map(scorable, bank)))
     sizes = {group: count.persons for group, count in run.totals.groups.items()}
-    steps = {
-        name: size // SAMPLE + 1
-        for name, size in {**sizes, "sample": persons, "others": persons}.items()
-    }
-    selected = list(blocks.map(_select, run.bank, settings, steps))
     groups = {
         name: Data.stack([part.samples[name] for part in selected]) for name in selected[0].samples
     }

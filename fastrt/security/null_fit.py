@@ -6,22 +6,18 @@ far out in the tail, beyond what the fitted null leaves there, are taken for abe
 count in those ranks.
 """
 
-import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fastrt.data.core import Data, Kind
-from fastrt.io.inputs import scorable
-from fastrt.irt.person_fit import response_fit
 from fastrt.model.bank import ItemBank, Null
 from fastrt.runtime.arrays import Floats, Ints
 from fastrt.runtime.blocks import Blocks
 from fastrt.security.nulls import FAMILIES, UPPER_LEVEL
-from fastrt.security.statistics import block_statistics
-from fastrt.timing.speed import block_speed
+from fastrt.security.statistics import Evidence, arbitrary_items, gather_evidence
 
 FEWEST_PERSONS = 50
 _FULL_CLASS = 300
@@ -61,39 +57,41 @@ _EMPTY = Histogram(np.zeros(len(_EDGES) - 1))
 Histograms = dict[tuple[str, int], Histogram]
 
 
-def _histograms(name: str, standard: Floats, items: Ints, block: Data) -> Histograms:
-    """By class of test length. Classes are a factor of √2 apart."""
-    known = np.isfinite(standard)
-    standard, items = standard[known], items[known]
-    mass, squares = block.mass()[known], block.mass(2)[known]
-    bins = np.clip((standard - _EDGES[0]) / (_EDGES[1] - _EDGES[0]), 0, len(_EDGES) - 2).astype(int)
-    classes = np.zeros(len(items), int) if name in END_RANKS else (2 * np.log2(items)).astype(int)
-    found = {}
-    for number in np.flatnonzero(np.bincount(classes)):
-        own = classes == number
-        counts = np.bincount(bins[own], mass[own], len(_EDGES) - 1).astype(float)
-        found[name, int(number)] = Histogram(
-            counts, (items[own] * mass[own]).sum(), squares[own].sum()
-        )
-    return found
+class _Classes:
+    """Persons by length of test. Classes are a factor of √2 apart, unless they are `pooled`."""
+
+    def __init__(self, persons: Data, items: Ints, pooled: bool = False) -> None:
+        self.items, self.mass, self.squares = items, persons.mass(), persons.mass(2)
+        lengths = np.maximum(np.arange(items.max(initial=0) + 1), 1)
+        numbers = (2 * np.log2(lengths)).astype(int)[items] * (not pooled)
+        self.members = {int(n): numbers == n for n in np.flatnonzero(np.bincount(numbers))}
+
+    def histograms(self, name: str, standard: Floats) -> Histograms:
+        found, known = {}, np.isfinite(standard)
+        places = np.clip((standard - _EDGES[0]) / (_EDGES[1] - _EDGES[0]), 0, len(_EDGES) - 2)
+        for number, members in self.members.items():
+            if (own := members & known).any():
+                mass = self.mass[own]
+                counts = np.bincount(places[own].astype(int), mass, len(_EDGES) - 1)
+                items = (self.items[own] * mass).sum()
+                found[name, number] = Histogram(counts, items, self.squares[own].sum())
+        return found
 
 
-def _block_histograms(block: Data, bank: ItemBank, halves: Floats) -> Histograms:
-    statistics: dict[str, tuple[Floats, Ints]] = {}
-    kinds = scorable(block, bank)
-    if "times" in kinds:
-        items = block_speed(block, bank, "ml").n_items
-        statistics = {n: (s, items) for n, s in block_statistics(block, bank, halves > 0).items()}
-    if "responses" in kinds:
-        fit = response_fit(block, bank)
-        statistics["response_fit"] = fit.misfit, fit.n_items
+def _block_histograms(evidence: Evidence) -> Histograms:
     found: Histograms = {}
-    for name, (statistic, items) in statistics.items():
-        if name in END_RANKS:
-            found |= _histograms(name, statistic / _END_UNIT, items, block)
-        elif family := FAMILIES.get(name):
-            centre, spread = family.centre_and_spread(items)[:, items]
-            found |= _histograms(name, (family.scaled(statistic) - centre) / spread, items, block)
+    persons = evidence.persons
+    measures = (evidence.times, evidence.n_times), (evidence.responses, evidence.n_responses)
+    for statistics, items in (measure for measure in measures if measure[0]):
+        classes = _Classes(persons, items)
+        for name in statistics.keys() & FAMILIES:
+            centre, spread = FAMILIES[name].centre_and_spread(items)
+            scaled = FAMILIES[name].scaled(statistics[name])
+            found |= classes.histograms(name, (scaled - centre[items]) / spread[items])
+    if evidence.times:
+        everyone = _Classes(persons, evidence.n_times, pooled=True)
+        for name in END_RANKS:
+            found |= everyone.histograms(name, evidence.times[name] / _END_UNIT)
     return found
 
 
@@ -148,14 +146,10 @@ def _for_new_persons(name: str, null: Null, parameters: float) -> Null:
     return replace(null, shift=null.shift + parameters * gaps.get(name, 0.0))
 
 
-def fit_nulls(
-    blocks: Blocks[Data], bank: ItemBank, calibrated: bool = True
-) -> dict[str, list[Null]]:
-    """`calibrated` says that the bank's parameters were estimated from these blocks."""
-    # An arbitrary half of the items stands in for any set that may be named as compromised.
-    halves = np.argsort(np.argsort([zlib.crc32(name.encode()) for name in bank.names])) % 2
+def _fitted(evidence: Blocks[Evidence], parameters: int) -> dict[str, list[Null]]:
+    """`parameters` counts those that were estimated from these persons."""
     totals: Histograms = defaultdict(lambda: _EMPTY)
-    for found in blocks.map(_block_histograms, bank, halves):
+    for found in evidence.map(_block_histograms):
         for key, counts in found.items():
             totals[key] += counts
     classes = defaultdict(list)
@@ -166,20 +160,29 @@ def fit_nulls(
         # Where persons' variances differ, no statistic of times can follow the model.
         uneven = name != "response_fit" and any(c.spread > 0.1 for c in nulls.get("time_fit", []))
         if fitted := [_fit_class(name, counts, not uneven) for counts in _merged(classes[name])]:
-            parameters = 2 * len(bank) / sum(null.persons for null in fitted) if calibrated else 0
-            nulls[name] = [_for_new_persons(name, null, parameters) for null in fitted]
+            each = parameters / sum(null.persons for null in fitted)
+            nulls[name] = [_for_new_persons(name, null, each) for null in fitted]
     return nulls
 
 
-def lacking_nulls(bank: ItemBank, kinds: Sequence[Kind]) -> list[str]:
-    return [name for kind in kinds for name in NULLS[kind] if not bank.nulls.get(name)]
+def fit_nulls(blocks: Blocks[Data], bank: ItemBank) -> dict[str, list[Null]]:
+    """For a bank whose parameters were estimated from these blocks."""
+    evidence = blocks.map(gather_evidence, bank, None, None, arbitrary_items(bank))
+    return _fitted(evidence, 2 * len(bank))
 
 
-def with_sitting_nulls(blocks: Blocks[Data], bank: ItemBank) -> tuple[ItemBank, list[str]]:
-    """The bank, with the nulls that it lacks fitted to these persons, and a note that says so."""
-    lacking = lacking_nulls(bank, next(iter(blocks.map(scorable, bank)), []))
-    fitted = fit_nulls(blocks, bank, calibrated=False) if lacking else {}
-    added = {name: fitted[name] for name in lacking if name in fitted}
+def lacking_nulls(bank: ItemBank, preknowledge: bool) -> set[str]:
+    """Those that screening may need, with or without the test of `preknowledge`."""
+    needed = {name for kind in bank.kinds for name in NULLS[kind]}
+    needed -= set() if preknowledge else {"contrast", "trend"}
+    return {name for name in needed if not bank.nulls.get(name)}
+
+
+def with_sitting_nulls(
+    evidence: Blocks[Evidence], bank: ItemBank, lacking: set[str]
+) -> tuple[ItemBank, list[str]]:
+    """The bank, with the `lacking` nulls fitted to these persons, and a note that says so."""
+    added = {name: fitted for name, fitted in _fitted(evidence, 0).items() if name in lacking}
     if not added:
         return bank, []
     kinds = " and ".join(kind for kind, names in NULLS.items() if added.keys() & names)

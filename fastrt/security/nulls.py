@@ -12,8 +12,13 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, chdtri, ndtr, ndtri
 
+from fastrt.estimation.tails import (
+    chi_square_quantile,
+    chi_square_tail,
+    normal_quantile,
+    normal_tail,
+)
 from fastrt.model.bank import Null
 from fastrt.runtime.arrays import Floats, Ints
 from fastrt.runtime.threads import pool_map
@@ -40,13 +45,19 @@ class Family(NamedTuple):
         centre, upper = (
             self.scaled(self.quantile(p, np.maximum(present, 2))) for p in (0.5, UPPER_LEVEL)
         )
-        table[:, present] = centre, (upper - centre) / -ndtri(UPPER_LEVEL)
+        table[:, present] = centre, (upper - centre) / normal_quantile(UPPER_LEVEL)
         return table
 
 
-NORMAL = Family(lambda z, _: ndtr(-z), lambda p, items: np.full(len(items), -ndtri(p)), False)
+def _fit_quantile(p: float, items: Ints) -> Floats:
+    return np.array([chi_square_quantile(p, count - 1) for count in items.tolist()])
+
+
+NORMAL = Family(
+    lambda z, _: normal_tail(z), lambda p, n: np.full(len(n), normal_quantile(p)), False
+)
 FAMILIES = {
-    "time_fit": Family(lambda x, n: chdtrc(n - 1, x), lambda p, n: chdtri(n - 1, p), True),
+    "time_fit": Family(lambda x, n: chi_square_tail(x, n - 1), _fit_quantile, True),
     "change": Family(change_p, change_quantile, True),
     "contrast": NORMAL,
     "trend": NORMAL,

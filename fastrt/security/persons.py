@@ -6,21 +6,20 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
 from fastrt.data.core import Data
 from fastrt.data.results import Result, id_column
 from fastrt.data.tally import Count
-from fastrt.errors import InputError, counted, listing
+from fastrt.errors import InputError, counted
+from fastrt.estimation.tails import normal_quantile, normal_tail
 from fastrt.io.inputs import as_either, check_bank, scorable
-from fastrt.irt.person_fit import response_fit
 from fastrt.model.bank import ItemBank
-from fastrt.runtime.arrays import Array, Bools, Floats, Ints
+from fastrt.runtime.arrays import Array, Floats, Ints, frozen
 from fastrt.runtime.blocks import Blocks
 from fastrt.security.kernels.screen import END_ITEMS
-from fastrt.security.null_fit import END_RANKS, FEWEST_PERSONS, with_sitting_nulls
+from fastrt.security.null_fit import END_RANKS, FEWEST_PERSONS, lacking_nulls, with_sitting_nulls
 from fastrt.security.nulls import departure, p_values
-from fastrt.security.statistics import block_statistics
+from fastrt.security.statistics import Evidence, arbitrary_items, compromised_items, gather_evidence
 from fastrt.timing.speed import Speed, block_speed, estimate_speed
 
 TESTS = ("time_fit", "change", "preknowledge", "response_fit")
@@ -50,13 +49,13 @@ class Flags:
         return Flags(self.flagged + other.flagged, self.tested + other.tested)
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Screening(Result):
     """Fields that the input does not allow are None. A flag is a reason to look, not evidence."""
 
     data: Data
     level: float
-    notes: list[str]
+    notes: tuple[str, ...]
     time_fit: Any = None
     time_fit_p: Any = None
     time_fit_flag: Any = None
@@ -74,6 +73,11 @@ class Screening(Result):
     response_fit: Any = None
     response_fit_p: Any = None
     response_fit_flag: Any = None
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, np.ndarray):
+                object.__setattr__(self, name, frozen(value))
 
     @property
     def change_direction(self) -> Array | None:
@@ -128,22 +132,6 @@ def describe_flags(counts: dict[str, Flags], level: float, weighted: bool) -> st
     return f"Flagged at level {level:g}: {', '.join(parts)}."
 
 
-def _marked(bank: ItemBank, compromised: Any) -> Bools:
-    marked = np.zeros(len(bank), bool)
-    if compromised is None:
-        return marked
-    given = [compromised] if isinstance(compromised, str | int) else compromised
-    names = list(dict.fromkeys(map(str, given)))
-    numbers = bank.numbers(names)
-    if (numbers < 0).any():
-        lacking = (name for name, number in zip(names, numbers, strict=True) if number < 0)
-        raise InputError(f"The bank lacks the compromised items {listing(lacking)}.")
-    marked[numbers] = True
-    if marked.all():
-        raise InputError("Preknowledge compares compromised with secure items; none is secure.")
-    return marked
-
-
 def _preknowledge_p(found: dict[str, Floats], items: Ints, bank: ItemBank) -> Floats:
     """A set of items near one end of the test also picks up people's ordinary trends."""
     most = int(items.max(initial=0))
@@ -155,31 +143,30 @@ def _preknowledge_p(found: dict[str, Floats], items: Ints, bank: ItemBank) -> Fl
     # A person's own variance counts as far as persons differ in it, and never narrows the null.
     between = departure(bank.nulls.get("time_fit", []), most)[1][items] ** 2
     degrees = np.maximum(items - 2, 1)
-    own = (found["time_fit"] - found["contrast"] ** 2) / degrees
+    own = (found["time_fit"] - found["preknowledge"] ** 2) / degrees
     variance *= 1 + np.maximum(own - 1, 0) * between / (between + 2 / degrees)
-    return ndtr((overlap * drift[items] - found["contrast"]) / np.sqrt(variance))
+    return normal_tail((found["preknowledge"] - overlap * drift[items]) / np.sqrt(variance))
 
 
 def _end_cutoff(name: str, bank: ItemBank) -> float:
     if bank.nulls.get(name):
         return bank.nulls[name][0].shift
     variance = (bank.speed_sd or 0) ** 2 + np.pi / 2 / END_ITEMS * np.nanmean(bank.alpha**-2.0)
-    return float(ndtri(END_RANKS[name]) * np.sqrt(variance))
+    return float(-normal_quantile(END_RANKS[name]) * np.sqrt(variance))
 
 
-def _time_fields(data: Data, bank: ItemBank, marked: Bools, speed: Speed) -> dict[str, Any]:
-    found, items = block_statistics(data, bank, marked), speed.n_items
+def _time_fields(found: dict[str, Floats], items: Ints, bank: ItemBank) -> dict[str, Any]:
     own = {
         n: found[n] for n in ("time_fit", "change", "change_point", "change_size", "rapid_share")
     }
     for name in ("time_fit", "change"):
         own[f"{name}_p"] = p_values(name, found[name], items, bank.nulls.get(name, []))
-    if marked.any():
+    if "preknowledge" in found:
         own |= {
-            "preknowledge": found["contrast"],
+            "preknowledge": found["preknowledge"],
             "preknowledge_p": _preknowledge_p(found, items, bank),
         }
-    lift = speed.tau - speed.tau_ml
+    lift = found["lift"]
     return own | {
         "warm_up": (found["opening"] > _end_cutoff("opening", bank)) & (lift > _DISAGREEMENT),
         "speeded": (found["closing"] < _end_cutoff("closing", bank)) & (lift < -_DISAGREEMENT),
@@ -212,45 +199,52 @@ def _add_changed_ends(own: dict[str, Any], items: Ints) -> None:
         own[group] |= faster & (length >= _FEWEST_AT_END) & (length <= _MOST_AT_END * items)
 
 
-def choose_nulls(
-    blocks: Blocks[Data], bank: ItemBank, model_nulls: bool
-) -> tuple[ItemBank, list[str]]:
-    """The bank to screen these persons with, and what the summary says of its nulls."""
-    if not model_nulls:
-        return with_sitting_nulls(blocks, bank)
-    note = (
-        "Flags use the model's null distributions, as asked. Real people vary more than the "
-        "model allows: expect far too many flags."
-    )
-    return bank.replace(nulls={}), [note]
+class Screen:
+    """How one sitting is screened: `gather` each block, `settle` the nulls, `judge` each block.
 
+    Where `fits_nulls`, `settle` passes over the evidence, which must then be kept.
+    """
 
-def block_screening(
-    data: Data,
-    bank: ItemBank,
-    level: float,
-    compromised: Any,
-    model_nulls: bool,
-    speed: Speed | None = None,
-) -> Screening:
-    """`bank` is from `choose_nulls`. `speed` saves work if it is the default bisquare's."""
-    if not isinstance(level, Real) or not 0 < float(level) < 1:
-        raise InputError(f"level must lie between 0 and 1, not {level!r}.")
-    kinds, marked, own = scorable(data, bank), _marked(bank, compromised), {}
-    if "times" in kinds:
-        speed = speed or block_speed(data, bank)
-        own = _time_fields(data, bank, marked, speed)
-    elif marked.any():
-        raise InputError("Preknowledge is a statistic of times, which the data or the bank lack.")
-    if "responses" in kinds:
-        fit = response_fit(data, bank)
-        p = p_values("response_fit", fit.misfit, fit.n_items, bank.nulls.get("response_fit", []))
-        own |= {"response_fit": fit.statistic, "response_fit_p": p}
-    notes = [] if model_nulls else _withhold(own, bank)
-    own |= {f"{test}_flag": own[f"{test}_p"] < level for test in TESTS if test in own}
-    if speed is not None:
-        _add_changed_ends(own, speed.n_items)
-    return Screening(data, float(level), notes, **own)
+    def __init__(self, bank: ItemBank, level: float, compromised: Any, model_nulls: bool) -> None:
+        if not isinstance(level, Real) or not 0 < float(level) < 1:
+            raise InputError(f"level must lie between 0 and 1, not {level!r}.")
+        self._level, self._model_nulls = float(level), model_nulls
+        self._compromised = compromised_items(bank, compromised)
+        preknowledge = self._compromised is not None
+        self._lacking = set() if model_nulls else lacking_nulls(bank, preknowledge)
+        self._arbitrary = arbitrary_items(bank) if "contrast" in self._lacking else None
+        self.fits_nulls = bool(self._lacking)
+
+    def gather(self, data: Data, bank: ItemBank, speed: Speed | None) -> Evidence:
+        """`speed` saves work if it is the default bisquare's."""
+        if speed is None and "times" in scorable(data, bank):
+            speed = block_speed(data, bank)
+        return gather_evidence(data, bank, speed, self._compromised, self._arbitrary)
+
+    def settle(self, evidence: Blocks[Evidence], bank: ItemBank) -> tuple[ItemBank, list[str]]:
+        """The bank to judge these persons with, and what the summary says of its nulls."""
+        if self.fits_nulls:
+            return with_sitting_nulls(evidence, bank, self._lacking)
+        if not self._model_nulls:
+            return bank, []
+        note = (
+            "Flags use the model's null distributions, as asked. Real people vary more than the "
+            "model allows: expect far too many flags."
+        )
+        return bank.replace(nulls={}), [note]
+
+    def judge(self, evidence: Evidence, bank: ItemBank) -> Screening:
+        """`bank` is from `settle`."""
+        own = _time_fields(evidence.times, evidence.n_times, bank) if evidence.times else {}
+        if fit := evidence.responses:
+            nulls = bank.nulls.get("response_fit", [])
+            p = p_values("response_fit", fit["response_fit"], evidence.n_responses, nulls)
+            own |= {"response_fit": fit["statistic"], "response_fit_p": p}
+        notes = [] if self._model_nulls else _withhold(own, bank)
+        own |= {f"{test}_flag": own[f"{test}_p"] < self._level for test in TESTS if test in own}
+        if evidence.times:
+            _add_changed_ends(own, evidence.n_times)
+        return Screening(evidence.persons, self._level, tuple(notes), **own)
 
 
 def screen(
@@ -271,6 +265,8 @@ def screen(
     check_bank(bank)
     data = as_either(data, bank).taken_as_is(as_is)
     speed = estimate_speed(data, bank) if "times" in scorable(data, bank) else None
-    bank, notes = choose_nulls(Blocks([data]), bank, model_nulls)
-    found = block_screening(data, bank, level, compromised, model_nulls, speed)
-    return replace(found, notes=notes + found.notes)
+    plan = Screen(bank, level, compromised, model_nulls)
+    evidence = plan.gather(data, bank, speed)
+    bank, notes = plan.settle(Blocks([evidence]), bank)
+    found = plan.judge(evidence, bank)
+    return replace(found, data=data, notes=(*notes, *found.notes))

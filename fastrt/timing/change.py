@@ -10,8 +10,8 @@ import math
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import ndtr
 
+from fastrt.estimation.tails import normal_tail
 from fastrt.runtime.arrays import Floats, Ints
 
 _STEP = 0.02
@@ -30,9 +30,10 @@ def _log_tail(items: int) -> Floats:
     spans, steps = np.diff(np.log(k / (items - k))), np.diff(k)
     knots = np.geomspace(_ROOTS[0], _ROOTS[-1], 120)
     half = 0.5 * knots[:, None] * np.sqrt(spans / steps)
-    overshoot = (ndtr(half) - 0.5) / half / (half * ndtr(half) + _density(half))
+    below = normal_tail(-half)
+    overshoot = (below - 0.5) / half / (half * below + _density(half))
     rate = np.interp(np.log(_ROOTS), np.log(knots), overshoot @ spans) * _ROOTS * _density(_ROOTS)
-    single = 2 * ndtr(-_ROOTS)
+    single = 2 * normal_tail(_ROOTS)
     # The square is not from theory: it fits simulated medians, and leaves the tail alone.
     hazard = -np.log1p(-single) + rate / (1 - single) ** 2
     return np.minimum.accumulate(np.log(-np.expm1(-hazard)))
@@ -51,7 +52,11 @@ def change_p(change: Floats, items: Ints) -> Floats:
     return np.exp(below + (place - whole) * (table[index + 1] - below))
 
 
+@lru_cache(maxsize=8192)
+def _quantile(p: float, items: int) -> float:
+    return float(np.interp(-math.log(p), -_log_tail(items), _ROOTS) ** 2)
+
+
 def change_quantile(p: float, items: Ints) -> Floats:
     """The statistic that is exceeded with chance `p`."""
-    tails = (_log_tail(max(int(count), 2)) for count in items)
-    return np.array([np.interp(-math.log(p), -tail, _ROOTS) ** 2 for tail in tails])
+    return np.array([_quantile(p, max(int(count), 2)) for count in items])

@@ -34,6 +34,7 @@ ROWS = (
     "opening",
     "closing",
     "rapid_share",
+    "count",
 )
 # The paper's rule looks at this many times at each end.
 END_ITEMS = 7
@@ -64,6 +65,26 @@ def _end_median(tile: Tile, first: int, stop: int, step: int, wanted: Vec, ranke
     return median
 
 
+@helper
+def _contrast(
+    cells: Layout, tile: Tile, marked: Floats, width: int, count: Vec, information: Vec, tau: Vec
+) -> tuple[Vec, Vec, Vec]:
+    """The marked items' contrast with the rest, its correlation with the trend, and the trend."""
+    gaps, alphas, _ = tile
+    slope, spread, middle = trend(gaps, alphas, width, information, tau)
+    seen = inside = members = pull = lean = splat(0.0)
+    for k in range(width):
+        seen = where(load(alphas, k) > 0.0, seen + 1.0, seen)
+        own = load(alphas, k) * load(alphas, k) * item_values(cells, tile, k, marked)
+        members += where(own > 0.0, 1.0, 0.0)
+        inside += own
+        pull += own * (load(gaps, k) - tau)
+        lean += own * (seen - middle)
+    split = (members > 0.0) & (members < count)
+    root = where(split, sqrt(split_precision(inside, information)), np.nan)
+    return pull / root, lean / (root * sqrt(spread)), slope / sqrt(spread)
+
+
 @Kernel
 def time_statistics(
     part: int,
@@ -75,35 +96,33 @@ def time_statistics(
     rapid_gap: Floats,
     out: Floats,
 ) -> None:
-    """`out` gets `ROWS`. The contrast is of the items where `marked` is 1 with the rest."""
+    """`out` gets `ROWS`. The contrast is of the items where `marked` is 1 with the rest.
+
+    If `marked` is empty, the rows of the contrast and the trend mean nothing.
+    """
     tile, ranked = new_tile(cells), scratch(END_ITEMS, LANES)
     gaps, alphas, _ = tile
     start, stop = share(part, parts, cells.rows)
     for first in range(start, stop, LANES):
         width, status, count, information, tau = load_tile(cells, first, alpha, beta, tile)
-        slope, spread, middle = trend(gaps, alphas, width, information, tau)
-        squares = rapid = seen = inside = members = pull = lean = splat(0.0)
+        squares = rapid = splat(0.0)
         for k in range(width):
-            used, error = load(alphas, k) > 0.0, load(gaps, k) - tau
-            precision = load(alphas, k) * load(alphas, k)
-            squares += precision * error * error
-            rapid += where(
-                used & (load(gaps, k) > item_values(cells, tile, k, rapid_gap)), 1.0, 0.0
+            residual = load(alphas, k) * (load(gaps, k) - tau)
+            squares += residual * residual
+            short = load(gaps, k) > item_values(cells, tile, k, rapid_gap)
+            rapid += where((load(alphas, k) > 0.0) & short, 1.0, 0.0)
+        contrast = overlap = linear = splat(np.nan)
+        if len(marked):
+            contrast, overlap, linear = _contrast(
+                cells, tile, marked, width, count, information, tau
             )
-            seen = where(used, seen + 1.0, seen)
-            own = precision * item_values(cells, tile, k, marked)
-            members += where(own > 0.0, 1.0, 0.0)
-            inside, pull, lean = inside + own, pull + own * error, lean + own * (seen - middle)
-        split = (members > 0.0) & (members < count)
-        root = where(split, sqrt(split_precision(inside, information)), np.nan)
         change, point, rise = largest_change(gaps, alphas, width, count, information, tau)
         wanted = nearest_integer(minimum(0.5 * count - 0.25, END_ITEMS))  # at most half
         opening = _end_median(tile, 0, width, 1, wanted, ranked)
         closing = _end_median(tile, width - 1, -1, -1, wanted, ranked)
-        linear = slope / sqrt(spread)
-        overlap = lean / (root * sqrt(spread))
         for row, value in enumerate(
-            (squares, change, point, rise, pull / root, overlap, linear, opening, closing)
+            (squares, change, point, rise, contrast, overlap, linear, opening, closing)
         ):
             store(where(status == OK, value, np.nan), out, row, first)
-        store(where(status <= ONE_TIME, rapid / count, np.nan), out, len(ROWS) - 1, first)
+        store(where(status <= ONE_TIME, rapid / count, np.nan), out, len(ROWS) - 2, first)
+        store(count, out, len(ROWS) - 1, first)
