@@ -1,12 +1,14 @@
-"""The disk cache never serves damaged or outdated code."""
+"""The disk cache never serves damaged or outdated code, and the driver loses no part."""
 
 import shutil
 
 import numba
+import numpy as np
 import pytest
 from conftest import ROOT
 
 from fastrt.runtime import compile as compiling
+from fastrt.runtime.launch import Launches
 
 
 def fresh_kernel():
@@ -51,3 +53,29 @@ def test_the_key_covers_whatever_a_kernel_imports(tmp_path, monkeypatch):
         file.write_text(file.read_text() + "# edited\n")
         assert key() != before, name
     compiling._sources.cache_clear()
+
+
+@pytest.fixture(scope="module")
+def counting(tmp_path_factory):
+    def count(part, parts, sizes, out):
+        out[part] += len(np.empty(sizes[part])) + parts
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(numba.config, "CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield compiling.Kernel(count)
+
+
+@pytest.mark.parametrize("parts", [1, 2, 300])
+def test_each_part_runs_once(counting, parts):
+    sizes, out = np.arange(parts), np.zeros(parts, int)
+    counting(parts, sizes, out)
+    assert out.tolist() == list(range(parts, 2 * parts))
+
+
+@pytest.mark.parametrize("parts", [1, 300])
+def test_an_error_in_any_part_reaches_the_caller(counting, parts):
+    sizes = np.ones(parts, int)
+    sizes[parts // 2] = -1
+    with pytest.raises(ValueError, match="negative dimensions"):
+        counting(parts, sizes, np.zeros(parts, int))
+    assert not Launches.lock.locked()

@@ -5,15 +5,16 @@ to whatever the processor has: one AVX-512 register, two AVX2 or four NEON ones.
 freely with vectors. The functions here exist only inside compiled code and check no bounds.
 """
 
+import inspect
 import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
 
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.typing.templates import AbstractTemplate, infer_global, signature
-from numba.extending import lower_builtin, models, register_model
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 8
 Vec: TypeAlias = Any
@@ -22,6 +23,8 @@ Mask: TypeAlias = Any
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 _BITS = ir.VectorType(_INT64, LANES)
+# Numba would pack `*args` into one tuple.
+_UP_TO_SIX = inspect.signature(lambda a=None, b=None, c=None, d=None, e=None, f=None: None)
 
 
 class _VecType(types.Type):
@@ -93,17 +96,16 @@ class _Call:
 def _register(key: Any, result: Any, emit: Callable[[_Call], Any], *forms: Any) -> None:
     """Teach Numba `key` for the given argument type classes, or for any arguments."""
 
-    class Template(AbstractTemplate):
-        def generic(self, args: Any, kws: Any) -> Any:
-            fits = not forms or any(all(map(isinstance, args, form)) for form in forms)
-            return signature(result, *args) if fits else None
+    def typer(*kinds: Any) -> Any:
+        fits = not forms or any(all(map(isinstance, kinds, form)) for form in forms)
+        return result if fits else None
 
     def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
         value = emit(_Call(context, builder, sig.args, args))
         return context.get_dummy_value() if result is types.none else value
 
-    Template.key = key
-    infer_global(key, types.Function(Template))
+    typer.__signature__ = _UP_TO_SIX  # type: ignore[attr-defined]
+    type_callable(key)(lambda _: typer)
     for form in forms or [(types.VarArg(types.Any),)]:
         lower_builtin(key, *form)(lower)
 
