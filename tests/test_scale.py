@@ -18,8 +18,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastrt
 from fastrt import simulate
-from fastrt.io import delimited
-from fastrt.io import long as long_reader
+from fastrt.io import buckets, delimited
 from fastrt.io.inputs import as_blocks
 from fastrt.runtime import spool
 from fastrt.scoring import Run, Settings
@@ -38,8 +37,8 @@ def expected(exam):
 @pytest.fixture
 def small_pieces(monkeypatch):
     monkeypatch.setattr(delimited, "PIECE_BYTES", 30000)
-    monkeypatch.setattr(long_reader, "BUCKET_BITS", 9)
-    monkeypatch.setattr(long_reader, "_MEMORY_BYTES", 50000)
+    monkeypatch.setattr(buckets, "BUCKET_BITS", 9)
+    monkeypatch.setattr(buckets, "_MEMORY_BYTES", 50000)
     monkeypatch.setattr(spool, "MEMORY_BYTES", 50000)
 
 

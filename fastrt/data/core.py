@@ -1,8 +1,9 @@
 """`Data`: the times and responses of a group of persons."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, groupby
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -15,10 +16,13 @@ from fastrt.runtime.arrays import Floats, Ints
 
 Kind: TypeAlias = Literal["times", "responses"]
 KINDS: tuple[Kind, Kind] = ("times", "responses")
+# Where each person's order of items comes from. Long data without positions have "names" if they
+# are one fixed form, and otherwise "unknown".
+Order: TypeAlias = Literal["given", "names", "unknown"]
 # What `as_is` can name.
 CHECKS = (
     *("clock", "constant", "codes", "units", "scores"),
-    *("fixed", "totals", "repeats", "not-reached", "absent", "weights", "anchors", "all"),
+    *("fixed", "totals", "repeats", "not-reached", "absent", "weights", "anchors", "order", "all"),
 )
 
 
@@ -31,6 +35,12 @@ def check_names(names: Sequence[str]) -> None:
     if len(set(names)) < len(names):
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise InputError(f"Item names must differ, but these repeat: {listing(repeated)}.")
+
+
+def united(lists: Iterable[list[str]]) -> list[str]:
+    """Names in order of first appearance. Quick where the lists are the same, as is usual."""
+    different = [names for names, _ in groupby(lists)]
+    return list(different[0] if len(different) == 1 else dict.fromkeys(chain(*different)))
 
 
 def describe_missing(missing: Counter[str]) -> list[str]:
@@ -49,7 +59,7 @@ class Data:
     weights: Floats | None = None
     counts: Floats | None = None
     missing: Counter[str] = field(default_factory=Counter)  # cells set to missing, by reason
-    order_known: bool = True  # False for long data without positions
+    order: Order = "given"
     source: str = ""
     as_is: tuple[str, ...] = ()  # the checks that are to take these data as they are
     unit: str = "s"  # in which the times were typed
@@ -59,6 +69,11 @@ class Data:
     def __post_init__(self) -> None:
         for check in self.as_is:
             check_choice("as_is", check, CHECKS)
+
+    @property
+    def order_known(self) -> bool:
+        """Whether the order of a row's cells may be used. "all" waives checks, but gives none."""
+        return self.order != "unknown" or "order" in self.as_is
 
     def taken_as_is(self, checks: str | Sequence[str] | None) -> "Data":
         """These data, exempt from these checks too."""
@@ -109,7 +124,7 @@ class Data:
 
     @property
     def items(self) -> list[str]:
-        return list(dict.fromkeys(name for kind in self.kinds for name in self.cells(kind).names))
+        return united(self.cells(kind).names for kind in self.kinds)
 
     @property
     def kinds(self) -> list[Kind]:
@@ -141,11 +156,13 @@ class Data:
         return replace(self, missing=Counter(), **taken)
 
     @staticmethod
-    def stack(blocks: Sequence["Data"]) -> "Data":
+    def stack(
+        blocks: Sequence["Data"], join: Callable[[list[Cells]], Cells] = Cells.stack
+    ) -> "Data":
         """Blocks with the same measures, one below the other."""
         import pyarrow as pa
 
-        joins: dict[str, Any] = {"ids": pa.concat_arrays, **dict.fromkeys(KINDS, Cells.stack)}
+        joins: dict[str, Any] = {"ids": pa.concat_arrays, **dict.fromkeys(KINDS, join)}
         joined = {
             name: joins.get(name, np.concatenate)([getattr(block, name) for block in blocks])
             for name in (*joins, "weights", "counts")

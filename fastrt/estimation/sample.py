@@ -8,7 +8,7 @@ import numpy as np
 
 from fastrt.data import values
 from fastrt.data.checks.verdict import examine
-from fastrt.data.core import Data, Kind, check_names
+from fastrt.data.core import Data, Kind, check_names, united
 from fastrt.errors import InputError, listing
 from fastrt.io.inputs import as_data, check_bank
 from fastrt.model.bank import PAIRS, ItemBank
@@ -51,7 +51,7 @@ class Sample:
         self.kind = kind
         if isinstance(data, Blocks):
             found = list(data.map(Data.taken_as_is, as_is).map(_outline, kind))
-            self.names = list(dict.fromkeys(name for own in found for name in own.names))
+            self.names = united(own.names for own in found)
             check_names(self.names)
             self.named, outline = True, found[0]
             blocks = data.map(_numbered, kind, self.names, as_is)

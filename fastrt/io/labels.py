@@ -1,7 +1,7 @@
 """The IDs of persons and items: as text, as keys, and as running numbers."""
 
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
 import numpy as np
@@ -10,6 +10,9 @@ import pyarrow as pa
 from fastrt.choices import MAX_NAME_LENGTH
 from fastrt.errors import InputError
 from fastrt.runtime.arrays import Ints, frozen
+
+if TYPE_CHECKING:
+    from fastrt.io.kernels.keys import Texts
 
 
 def as_text(column: Any) -> Any:
@@ -38,10 +41,23 @@ def as_text(column: Any) -> Any:
     return text.fill_null("") if text.null_count else text
 
 
+def _texts(text: Any) -> "Texts":
+    from fastrt.io.kernels.keys import Texts
+
+    _, offsets, letters = text.buffers()
+    if len(letters or b"") < 16:  # With under two words, their array would be of another type.
+        letters = bytes(letters or b"").ljust(16)
+    return Texts(
+        frozen(np.frombuffer(offsets, np.int32)[text.offset :][: len(text) + 1]),
+        frozen(np.frombuffer(letters, np.uint8)),
+        frozen(np.ndarray(len(letters) - 7, np.int64, letters, strides=(1,))),
+    )
+
+
 def keyed(column: Any) -> tuple[Ints, Any]:
     """Each row's key, and the column without white space around its IDs.
 
-    Two of a million different IDs share a key about once in ten million files.
+    The same IDs get the same key. Different ones may too, if it is at most `HASHED`.
     """
     from fastrt.io.kernels.keys import MOST_DIGITS, text_keys
 
@@ -56,18 +72,15 @@ def keyed(column: Any) -> tuple[Ints, Any]:
             return numbers.astype(np.int64, copy=False), column
     text, keys = as_text(column), np.empty(len(column), np.int64)
     for trimmed in (False, True):
-        _, offsets, letters = text.buffers()
-        offsets = np.frombuffer(offsets, np.int32)[text.offset :]
-        longest, padded = text_keys(
-            frozen(offsets), frozen(np.frombuffer(letters or b"", np.uint8)), keys
-        )
+        texts = _texts(text)
+        longest, padded = text_keys(texts, keys)
         if trimmed or not padded:
             break
         import pyarrow.compute as pc
 
         text = pc.utf8_trim_whitespace(text)
     if longest > MAX_NAME_LENGTH:
-        name = text[int(np.argmax(np.diff(offsets[: len(text) + 1])))].as_py()
+        name = text[int(np.argmax(np.diff(texts.offsets)))].as_py()
         raise InputError(
             f"The ID {name[:40]!r}… is longer than the limit of {MAX_NAME_LENGTH:,} bytes."
         )
@@ -78,26 +91,41 @@ class Numbering:
     """Numbers IDs in order of first appearance, across pieces."""
 
     def __init__(self) -> None:
-        self.count = 0
-        self._keys: list[Ints] = []
+        from fastrt.io.kernels.keys import Known
+
         self._names: list[Any] = []
-        self._table = np.zeros((0, 2), np.int64)
+        self._known = Known(np.zeros((0, 2), np.int64), np.zeros(1, np.int64), np.array([0, 1]))
 
-    def _intern(self, keys: Ints, known: int) -> tuple[Ints, Ints]:
-        from fastrt.io.kernels.keys import intern
+    @property
+    def count(self) -> int:
+        return int(self._known.sizes[0])
 
-        codes, fresh = np.empty((2, len(keys)), np.int32)
-        return codes, fresh[: intern(frozen(keys), self._table, known, codes, fresh)]
+    def _make_room(self, rows: int, texts: "Texts") -> None:
+        from fastrt.io.kernels.keys import move_table
+
+        table, records, (_, free) = self._known
+        if (slots := 4 * (self.count + rows) // 3 + 4) > len(table):
+            table = np.zeros((1 << slots.bit_length(), 2), np.int64)
+            move_table(self._known.table, table)
+        words = free + 2 * len(texts.offsets) + (texts.offsets[-1] - texts.offsets[0]) // 8
+        if words > len(records):
+            records = np.zeros(2 * words, np.int64)
+            records[:free] = self._known.records[:free]
+        self._known = self._known._replace(table=table, records=records)
 
     def number(self, keys: Ints, column: Any) -> Ints:
-        if (room := 4 * (self.count + len(keys)) // 3 + 4) > len(self._table):
-            self._table = np.zeros((1 << room.bit_length(), 2), np.int64)
-            self._intern(np.concatenate([keys[:0], *self._keys]), 0)
-        codes, fresh = self._intern(keys, self.count)
-        if len(fresh):
-            self.count += len(fresh)
-            self._keys.append(keys[fresh])
-            self._names.append(as_text(column.take(fresh)))
+        """`keys` and `column` are from `keyed`."""
+        from fastrt.io.kernels.keys import intern
+
+        text, entries = column, np.zeros(0, np.int32)
+        if pa.types.is_dictionary(column.type):
+            text, entries = column.dictionary, np.asarray(column.indices, np.int32)
+        # Whole numbers are their own keys, and need no text.
+        texts = _texts(text if text.type == pa.string() else pa.array([""]))
+        self._make_room(len(keys), texts)
+        codes, fresh = np.empty((2, len(keys)), np.int32)
+        if added := intern(frozen(keys), texts, frozen(entries), self._known, codes, fresh):
+            self._names.append(as_text(column.take(fresh[:added])))
         return codes
 
     def names(self) -> Any:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastrt.data.core import Data, describe_missing
+from fastrt.data.core import Data, describe_missing, united
 from fastrt.data.tally import Count
 from fastrt.errors import InputError, counted
 from fastrt.io.labels import keyed
@@ -53,7 +53,7 @@ class Ledger:
     def __init__(self, on_rows: Callable[[int], None] | None = None) -> None:
         self.rows, self.size, self.weighted = 0, Count(), False
         self.missing = Counter[str]()
-        self.items: dict[str, None] = {}
+        self.items: list[str] = []
         self._keys: list[Ints] = []
         self._ids: list[Callable[[], tuple[Any, str]]] = []
         self._spool, self._on_rows = Spool(32 << 20), on_rows
@@ -67,7 +67,7 @@ class Ledger:
         self.size += found.size
         self.weighted |= found.weighted
         self.missing.update(found.missing)
-        self.items.update(dict.fromkeys(found.items))
+        self.items = united([self.items, found.items])
         if found.keys is not None:
             self._keys.append(found.keys)
             self._ids.append(self._spool.put((found.ids, found.source)))
@@ -75,7 +75,7 @@ class Ledger:
             self._on_rows(self.persons)
 
     def close(self) -> None:
-        """Refuse persons who have more than one row."""
+        """Refuse persons who have more than one row. Keys find suspects, and their IDs decide."""
         if not self._keys:
             return
         keys = np.concatenate(self._keys)

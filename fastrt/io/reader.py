@@ -14,6 +14,7 @@ import pyarrow as pa
 from fastrt.data.core import Data
 from fastrt.errors import InputError, counted
 from fastrt.io import long, statistical
+from fastrt.io.buckets import buckets
 from fastrt.io.inputs import as_paths, is_frame
 from fastrt.io.ledger import Ledger, receipt
 from fastrt.io.options import ReadOptions
@@ -99,7 +100,7 @@ def _pieces(paths: list[Path], options: ReadOptions) -> Iterator[Piece]:
 
 def blocks_of(pieces: Blocks[Piece], is_long: bool) -> Blocks[Data]:
     if is_long:
-        return pieces.like(long.buckets(pieces.map(read_rows))).map(long.long_block)
+        return pieces.like(buckets(pieces.map(read_rows))).map(long.long_block)
     return pieces.map(wide_block)
 
 

@@ -9,8 +9,9 @@ from fastrt.data.core import Data
 from fastrt.errors import InputError
 from fastrt.io.labels import as_text
 from fastrt.io.pieces import Piece
-from fastrt.io.readings import durations
+from fastrt.io.readings import after_unread, durations
 from fastrt.io.rows import Rows, read_rows
+from fastrt.runtime.arrays import Bools
 
 _RUN = 20
 
@@ -32,6 +33,20 @@ def _in_order(times: Cells, positions: Any) -> Cells:
     return Cells(sparse.values[order], times.names, sparse.items[order], sparse.starts)
 
 
+def _mixed(rows: Rows) -> Bools:
+    """`after_unread`, shaped like the readings."""
+    plan, readings = rows.plan, rows.numbers["times"]
+    worked, mixed = readings > 0, np.zeros(readings.shape, bool)
+    answers = {name: at for at, name in enumerate(plan.measures.get("responses", ()))}
+    for column, name in enumerate(plan.readings):
+        if name in answers:
+            worked[:, column] |= rows.numbers["responses"][:, answers[name]] >= 0
+    persons, columns = np.nonzero(worked)
+    positions = rows.numbers["positions"][worked] if "positions" in rows.numbers else columns
+    mixed[worked] = after_unread(persons, readings[worked], positions)
+    return mixed
+
+
 def _from_readings(piece: Piece, rows: Rows) -> None:
     """Items that are left out still move the clock, so they are dropped only here."""
     plan, readings, positions = rows.plan, rows.numbers["times"], rows.numbers.get("positions")
@@ -47,7 +62,8 @@ def _from_readings(piece: Piece, rows: Rows) -> None:
         return f"{plan.source}, person {who}, item {names[items[cell]]!r}"
 
     times = np.full(readings.shape, np.nan)
-    times[persons, items] = durations(persons, readings[persons, items], place, rows.missing)
+    cells = persons, items
+    times[cells] = durations(persons, readings[cells], _mixed(rows)[cells], place, rows.missing)
     kept = [name in plan.measures["times"] for name in names]
     rows.numbers["times"] = times[:, kept]
     if positions is not None:

@@ -29,6 +29,11 @@ _DISAGREEMENT = 0.1
 _FEWEST_AT_END, _MOST_AT_END = 2, 0.4
 _DIRECTIONS = (None, "slower", "faster")
 GROUPS = ("warm_up", "speeded")
+_ORDER_BASED = ("change", "change_point", "change_size", "opening", "closing")
+_NO_ORDER = (
+    "Nobody is judged on change, warm_up, speeded: persons saw different items, in an unknown "
+    "order. Pass --position, or --as-is order if they came in the order of their names."
+)
 # The null distributions on which each finding rests.
 _NEEDS = {
     "time_fit": {"time_fit"},
@@ -235,12 +240,17 @@ class Screen:
 
     def judge(self, evidence: Evidence, bank: ItemBank) -> Screening:
         """`bank` is from `settle`."""
-        own = _time_fields(evidence.times, evidence.n_times, bank) if evidence.times else {}
+        times, rows = evidence.times, len(evidence.n_times) if evidence.times else 0
+        if unordered := bool(times) and not evidence.persons.order_known:
+            times = times | dict.fromkeys(_ORDER_BASED, np.full(rows, np.nan))
+            times["overlap"] = np.zeros(rows)
+        own = _time_fields(times, evidence.n_times, bank) if times else {}
         if fit := evidence.responses:
             nulls = bank.nulls.get("response_fit", [])
             p = p_values("response_fit", fit["response_fit"], evidence.n_responses, nulls)
             own |= {"response_fit": fit["statistic"], "response_fit_p": p}
         notes = [] if self._model_nulls else _withhold(own, bank)
+        notes += [_NO_ORDER] if unordered else []
         own |= {f"{test}_flag": own[f"{test}_p"] < self._level for test in TESTS if test in own}
         if evidence.times:
             _add_changed_ends(own, evidence.n_times)

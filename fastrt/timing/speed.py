@@ -17,6 +17,7 @@ import numpy as np
 from fastrt.choices import SPEED_METHODS
 from fastrt.data import values
 from fastrt.data.checks.sketch import Sketch, sketch
+from fastrt.data.checks.stops import stop
 from fastrt.data.checks.survey import Survey
 from fastrt.data.checks.verdict import examine_scored
 from fastrt.data.core import Data
@@ -108,6 +109,13 @@ def block_speed(
 ) -> Speed:
     """`estimate_speed` for one block of a larger whole, which is examined elsewhere."""
     check_choice("method", method, SPEED_METHODS)
+    if method == "ordered" and not data.order_known:
+        raise stop(
+            "order",
+            "The method ordered needs each person's order of items. These persons saw different "
+            "items, so the items' names may not give it. Name the column that does with "
+            "--position (position in read).",
+        )
     cells = data.cells("times")
     layout = cells.layout()
     rows, size = layout.rows, cells.values.size

@@ -49,7 +49,8 @@ def _untimed(block: Data) -> _Untimed:
     lacking, times = cells.observed() & ~timed, cells.row_counts(timed)
     alone = lacking & cells.by_row((times == 0) & (cells.row_counts(lacking) >= _FEWEST_ANSWERS))
     lacking &= cells.by_row(times > 0)
-    if block.cells("times").sparse and not cells.sparse:  # Each person has an order of their own.
+    # Where the responses are not in each person's own order, any of them may have come last.
+    if not block.order_known or (block.cells("times").sparse and not cells.sparse):
         return _Untimed(timed, lacking, alone)
     after = timed.cumsum(axis=-1) == cells.by_row(times.cumsum() if cells.sparse else times)
     return _Untimed(timed, lacking & after, alone)
