@@ -1,6 +1,7 @@
 """Slow, plain versions of the formulas. Nothing here may import fastrt."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize, special, stats
@@ -90,17 +91,30 @@ def ability_equation(theta, answers, slope, intercept, method):
     return value + {"map": -theta, "wle": warm}.get(method, 0)
 
 
-def lz_star(answers, slope, intercept):
-    """Snijders (2001), at Warm's estimate."""
-    theta = optimize.brentq(ability_equation, -9, 9, (answers, slope, intercept, "wle"), 1e-12)
-    seen = ~np.isnan(answers)
-    answers, logits, slope = answers[seen], (intercept + slope * theta)[seen], slope[seen]
+class LzStar(NamedTuple):
+    """lz* is `weights` @ (answers − chances) + `warm`."""
+
+    weights: np.ndarray
+    chances: np.ndarray
+    warm: float
+
+
+def lz_star_parts(theta, slope, intercept):
+    logits = intercept + slope * theta
     right = special.expit(logits)
     variance = right * (1 - right)
     factor = variance @ (slope * logits) / (variance @ slope**2)
     offset = variance @ (slope**3 * (1 - 2 * right)) / (2 * variance @ slope**2)
     spread = math.sqrt(variance @ (logits - factor * slope) ** 2)
-    return ((answers - right) @ logits + factor * offset) / spread
+    return LzStar(logits / spread, right, factor * offset / spread)
+
+
+def lz_star(answers, slope, intercept):
+    """Snijders (2001), at Warm's estimate."""
+    theta = optimize.brentq(ability_equation, -9, 9, (answers, slope, intercept, "wle"), 1e-12)
+    seen = ~np.isnan(answers)
+    parts = lz_star_parts(theta, slope[seen], intercept[seen])
+    return parts.weights @ (answers[seen] - parts.chances) + parts.warm
 
 
 def derivative(func, x, step=1e-5):

@@ -1,0 +1,223 @@
+"""What each plot draws, against values that the oracle or plain NumPy gives."""
+
+import inspect
+
+import numpy as np
+import oracle
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
+from scipy import special, stats
+
+import fastrt
+from fastrt import Data, InputError, ItemBank, plot, simulate
+
+# An aberrant person with gaps.
+ROW = 5
+
+
+@pytest.fixture(scope="module")
+def exam():
+    made = simulate.exam(300, 20, 3, warm_up=0.08, speeded=0.08, missing=0.1)
+    made.times[ROW, :4] *= 9
+    made.times[ROW, 7] = made.responses[ROW, 7] = np.nan
+    return made
+
+
+def drawn(draw, *arguments, **options):
+    ax = Figure().subplots()
+    assert draw(*arguments, ax=ax, **options) is ax
+    return ax
+
+
+def series(ax):
+    """What the legend names, by the text that it shows."""
+    handles, _ = ax.get_legend_handles_labels()
+    labels = [text.get_text().strip() for text in ax.get_legend().get_texts()]
+    return dict(zip(labels, handles, strict=True))
+
+
+def labels(ax):
+    return ax.get_xlabel(), ax.get_ylabel()
+
+
+def assert_points(dots, x, y):
+    assert len(x)
+    assert_allclose(np.asarray(dots.get_offsets()), np.column_stack([x, y]), atol=1e-7)
+
+
+def assert_density(line, values):
+    centres, heights = line.get_data()
+    width = centres[1] - centres[0]
+    shares = [np.mean(np.abs(values - centre) < width / 2) for centre in centres]
+    assert sum(shares) > 0.98
+    assert_allclose(heights * width, shares, atol=1e-12)
+
+
+def speeds(exam, method, tuning):
+    alpha, beta = exam.bank.alpha, exam.bank.beta
+    return np.array([oracle.speed(row, alpha, beta, method, tuning)[0] for row in exam.times])
+
+
+def residuals(exam, method, tuning):
+    tau = speeds(exam, method, tuning)[:, None]
+    return exam.bank.alpha * (np.log(exam.times) - exam.bank.beta + tau)
+
+
+def chances(bank, abilities):
+    return special.expit(bank.intercept[:, None] + np.outer(bank.slope, abilities))
+
+
+def test_every_plot_has_a_test():
+    for name, function in inspect.getmembers(plot, inspect.isfunction):
+        if not name.startswith("_") and "ax" in inspect.signature(function).parameters:
+            assert f"test_{name}" in globals()
+
+
+def test_weight_functions():
+    ax = drawn(plot.weight_functions, huber=1.5, bisquare=3)
+    rules = {"ML": ("ml", 1), "Huber (1.5)": ("huber", 1.5), "Bisquare (3)": ("bisquare", 3)}
+    assert list(series(ax)) == list(rules)
+    for label, rule in rules.items():
+        x, y = series(ax)[label].get_data()
+        assert x[0] < -3 < 3 < x[-1]
+        assert_allclose(y, [oracle.weight(residual, *rule) for residual in x], atol=1e-12)
+    assert labels(ax) == ("Standardised residual", "Weight")
+
+
+def test_speed_by_estimator(exam):
+    ax = drawn(plot.speed_by_estimator, exam.data, exam.bank)
+    for label, tuning in (("ML", 1), ("Huber", 1), ("Bisquare", 4)):
+        assert_density(series(ax)[label], speeds(exam, label.lower(), tuning))
+    assert labels(ax) == ("Speed τ (higher is faster)", "Density")
+
+
+def test_ml_against_robust(exam):
+    ax = drawn(plot.ml_against_robust, fastrt.estimate_speed(exam.data, exam.bank, "huber"))
+    [dots], line = ax.collections, series(ax)["Equal speeds"]
+    assert_points(dots, speeds(exam, "ml", 1), speeds(exam, "huber", 1))
+    assert (line.get_xy1(), line.get_slope()) == ((0, 0), 1)
+    assert labels(ax) == ("Speed by ML", "Speed by huber")
+
+
+def test_residuals(exam):
+    ax, expected = drawn(plot.residuals, exam.data, exam.bank), residuals(exam, "bisquare", 4)
+    assert_density(series(ax)["Observed"], expected[np.isfinite(expected)])
+    x, y = series(ax)["Model"].get_data()
+    assert_allclose(y, stats.norm.pdf(x))
+    assert labels(ax) == ("Residual (positive is slow)", "Density")
+
+
+def test_counts_draw_what_repeated_rows_would(exam):
+    counts = np.random.default_rng(0).integers(1, 4, len(exam.times))
+    columns = {f"rt_{name}": own for name, own in zip(exam.bank.names, exam.times.T, strict=True)}
+    counted = fastrt.read(pd.DataFrame(columns | {"n": counts}), counts="n")
+    repeated = Data.from_arrays(exam.times.repeat(counts, axis=0))
+    for draw in (plot.speed_by_estimator, plot.residuals):
+        first, second = (drawn(draw, data, exam.bank).lines for data in (counted, repeated))
+        for line, expected in zip(first, second, strict=True):
+            assert_allclose(line.get_xydata(), expected.get_xydata(), atol=1e-9)
+
+
+def assert_medians(ax, groups):
+    assert list(series(ax)) == list(groups)
+    for label, times in groups.items():
+        x, y = series(ax)[label].get_data()
+        assert_allclose(x, np.arange(times.shape[1]) + 1)
+        assert_allclose(y, np.nanmedian(times, axis=0))
+    assert labels(ax) == ("Position in the test", "Median seconds")
+    assert ax.get_yscale() == "log"
+
+
+def test_median_times(exam):
+    groups = {"Morning": exam.times[:101], "$5 and $6": exam.times[101:]}
+    data = {name: Data.from_arrays(times) for name, times in groups.items()}
+    assert_medians(drawn(plot.median_times, data), groups)
+
+
+def test_group_times(exam):
+    found = fastrt.screen(exam.data, exam.bank)
+    others = ~found.warm_up & ~found.speeded
+    members = {"Others": others, "Warm-up": found.warm_up, "Speeded": found.speeded}
+    groups = {f"{name} ({own.sum()})": exam.times[own] for name, own in members.items()}
+    assert_medians(drawn(plot.group_times, found), groups)
+
+
+def test_item_curves(exam):
+    ax = drawn(plot.item_curves, exam.bank, ["12", 3])
+    curves = np.array(ax.collections[0].get_segments())
+    assert_allclose(curves[:, :, 1], chances(exam.bank, curves[0, :, 0]))
+    assert list(series(ax)) == ["12", "3"]
+    for name, line in series(ax).items():
+        x, y = line.get_data()
+        assert_allclose(y, chances(exam.bank, x)[int(name) - 1])
+    assert labels(ax) == ("Ability θ", "Chance of a right answer")
+    with pytest.raises(InputError, match="lacks"):
+        drawn(plot.item_curves, exam.bank, ["21"])
+
+
+def test_information(exam):
+    ax = drawn(plot.information, exam.bank)
+    [line] = ax.lines
+    x, y = line.get_data()
+    right = chances(exam.bank, x)
+    rise = (chances(exam.bank, x + 1e-5) - chances(exam.bank, x - 1e-5)) / 2e-5
+    assert_allclose(y, (rise**2 / (right * (1 - right))).sum(axis=0), rtol=1e-6)
+    assert labels(ax) == ("Ability θ", "Information")
+
+
+def test_bias_corrections():
+    ml, first, second = (
+        ItemBank(slope=slopes, intercept=[0, 1]) for slopes in ([1, 2], [0.9, 1.5], [1.2, 1.9])
+    )
+    ax = drawn(plot.bias_corrections, ml, {"iRBM": first, "eRBM": second})
+    assert_points(series(ax)["iRBM"], [1, 2], [-0.1, -0.5])
+    assert_points(series(ax)["eRBM"], [1, 2], [0.2, -0.1])
+    assert list(series(ax)["ML"].get_ydata()) == [0, 0]
+    assert labels(ax) == ("Slope by ML", "Correction")
+
+
+@pytest.mark.parametrize(("method", "tuning"), [("bisquare", 4), ("ml", 1)])
+def test_person_times(exam, method, tuning):
+    ax = drawn(plot.person_times, exam.data, exam.bank, ROW, method)
+    seen = exam.times[ROW] > 0
+    times, positions = exam.times[ROW, seen], np.arange(seen.sum()) + 1
+    centre = exam.bank.beta[seen] - speeds(exam, method, tuning)[ROW]
+    low, high = np.exp(stats.norm.interval(0.95, centre, 1 / exam.bank.alpha[seen]))
+    band = series(ax)["Expected (95%)"].get_data()
+    assert_allclose([band.baseline, band.values], [low, high], rtol=1e-4)
+    assert_allclose((band.edges[1:] + band.edges[:-1]) / 2, positions)
+    within = (low < times) & (times < high)
+    assert_points(series(ax)["Within"], positions[within], times[within])
+    assert_points(series(ax)["Outside"], positions[~within], times[~within])
+    assert labels(ax) == ("Position in the test", "Seconds")
+
+
+@pytest.mark.parametrize(("method", "tuning"), [("bisquare", 4), ("huber", 1.5)])
+def test_person_weights(exam, method, tuning):
+    ax = drawn(plot.person_weights, exam.data, exam.bank, ROW, method, tuning)
+    own = residuals(exam, method, tuning)[ROW]
+    expected = [oracle.weight(residual, method, tuning) for residual in own[np.isfinite(own)]]
+    [steps] = ax.patches
+    assert_allclose(steps.get_data().values, expected, atol=1e-8)
+    assert_allclose(steps.get_data().edges, np.arange(len(expected) + 1) + 0.5)
+    assert labels(ax) == ("Position in the test", "Weight")
+
+
+def test_person_responses(exam):
+    ax, answers = drawn(plot.person_responses, exam.data, exam.bank, ROW), exam.responses[ROW]
+    theta, _ = oracle.eap(answers[None], exam.bank.slope, exam.bank.intercept)
+    seen = np.isfinite(answers)
+    expected = chances(exam.bank, theta)[seen, 0]
+    for label, answer in (("Right", 1), ("Wrong", 0)):
+        own = answers[seen] == answer
+        assert_points(series(ax)[label], np.flatnonzero(own) + 1, expected[own])
+    assert labels(ax) == ("Item, in test order", "Chance of being right")
+
+
+@pytest.mark.parametrize("draw", [plot.person_times, plot.person_weights, plot.person_responses])
+@pytest.mark.parametrize("row", [-1, 300])
+def test_a_row_that_is_not_there(exam, draw, row):
+    with pytest.raises(InputError, match="no row"):
+        drawn(draw, exam.data, exam.bank, row)
