@@ -19,33 +19,47 @@ def loglik(responses, slope, intercept):
     return (logsumexp(joint, axis=1) + np.log(0.1 / np.sqrt(2 * np.pi))).sum()
 
 
-def note_gap(race, responses, ours, slope, intercept):
-    gap = loglik(responses, ours.slope, ours.intercept) - loglik(responses, slope, intercept)
-    race.note(f"its log-likelihood is {gap:,.3f} lower")
-    assert gap > -1e-3
+def gap(responses, ours, slope, intercept):
+    """How far the peer's log-likelihood is below ours."""
+    lower = loglik(responses, ours.slope, ours.intercept) - loglik(responses, slope, intercept)
+    assert lower > -1e-3
+    return lower
 
 
-def fit_with_pypi_mirt(race, responses, **target):
+def pypi_mirt(responses):
     coded = np.nan_to_num(responses, nan=-1).astype(int)
-    return race.against("PyPI mirt, ML", lambda: mirt.fit_mirt(coded, model="2PL"), **target)
+    return lambda: mirt.fit_mirt(coded, model="2PL")
+
+
+def pypi_parameters(fit):
+    slope, difficulty = (fit.model.parameters[name] for name in ("discrimination", "difficulty"))
+    return {"slope": slope, "intercept": -slope * difficulty}
+
+
+def race_pypi_mirt(race, work, method, target, persons, items, missing=0):
+    data_sets = [
+        simulate.exam(persons, items, seed, missing=missing).responses for seed in range(1, 6)
+    ]
+    pypi_mirt(data_sets[0][:100])()  # loads what it imports on first use
+    return race.over_data_sets(
+        f"{work}, {persons:,} × {items}" + (f", {missing:.0%} missing" if missing else ""),
+        lambda responses: fastrt.fit_2pl(responses, method),
+        "PyPI mirt, ML",
+        pypi_mirt,
+        data_sets,
+        target,
+    )
 
 
 @pytest.mark.parametrize(
     ("persons", "items", "missing", "target"),
-    [(100_000, 40, 0, 50), (1000, 15, 0, 10), (100, 10, 0, 5), (100_000, 40, 0.3, 10)],
+    [(100_000, 40, 0, 60), (100_000, 40, 0.3, 12), (1000, 15, 0, 12), (100, 10, 0, 5)],
 )
 def test_ml(race, persons, items, missing, target):
-    responses = simulate.exam(persons, items, 1, missing=missing).responses
-    work = f"2PL ML, {persons:,} × {items}" + (f", {missing:.0%} missing" if missing else "")
-    bank = race.ours(work, lambda: fastrt.fit_2pl(responses, "ml")).bank
-    theirs = fit_with_pypi_mirt(race, responses, faster=target).model.parameters
-    note_gap(
-        race,
-        responses,
-        bank,
-        theirs["discrimination"],
-        -theirs["discrimination"] * theirs["difficulty"],
-    )
+    heats = race_pypi_mirt(race, "2PL ML", "ml", target, persons, items, missing)
+    assert all(heat.ours.converged for heat in heats)
+    gaps = [gap(heat.data, heat.ours.bank, **pypi_parameters(heat.theirs)) for heat in heats]
+    race.note(f"its log-likelihood is lower by a median of {np.median(gaps):,.3f}")
 
 
 def test_ml_in_r(race, in_r):
@@ -53,23 +67,28 @@ def test_ml_in_r(race, in_r):
     bank = race.ours("2PL ML, 100,000 × 40", lambda: fastrt.fit_2pl(responses, "ml")).bank
     for peer, name in (("mirt", "R mirt"), ("tam", "R TAM")):
         theirs = in_r(peer, responses)
-        race.record(name, theirs["seconds"])
-        note_gap(race, responses, bank, theirs["slope"], theirs["intercept"])
+        lower = gap(responses, bank, theirs["slope"], theirs["intercept"])
+        race.record(name, theirs["seconds"], note=f"its log-likelihood is {lower:,.3f} lower")
 
 
 def test_booklets(race):
-    complete = simulate.exam(100_000, 40, 1).responses
-    booklets = np.where(np.arange(40) // 10 == np.arange(100_000)[:, None] % 4, np.nan, complete)
-    assert race.ours(
-        "2PL ML, 100,000 × 40, four booklets", lambda: fastrt.fit_2pl(booklets)
-    ).converged
-    race.against("complete data", lambda: fastrt.fit_2pl(complete), within=1.2)
+    responses = simulate.exam(100_000, 40, 1).responses
+    booklets = np.where(np.arange(40) // 10 == np.arange(100_000)[:, None] % 4, np.nan, responses)
+    complete = responses[: np.isfinite(booklets).sum() // 40]
+    work = "2PL ML, 100,000 × 30 of 40, four booklets"
+    assert race.ours(work, lambda: fastrt.fit_2pl(booklets, "ml")).converged
+    rival = f"as many cells, complete: {len(complete):,} × 40"
+    assert race.against(rival, lambda: fastrt.fit_2pl(complete, "ml"), within=1.2).converged
 
 
 def test_irbm(race):
+    heats = race_pypi_mirt(race, "iRBM", "irbm", 4, 1000, 15)
+    assert all(heat.ours.converged for heat in heats)
+
+
+def test_irbm_against_jax(race):
     responses = simulate.exam(1000, 15, 1).responses
     bank = race.ours("iRBM, 1,000 × 15", lambda: fastrt.fit_2pl(responses, "irbm")).bank
-    fit_with_pypi_mirt(race, responses, faster=2)
     fit = rivals.jax_irbm(responses)
     fit()
     theirs = race.against("JAX and SciPy's BFGS", fit, faster=500)
@@ -80,8 +99,7 @@ def test_eap(race):
     responses = simulate.exam(1_000_000, 40, 1).responses
     coded = responses.astype(int)
     theirs = mirt.fit_mirt(coded[:5000], model="2PL")
-    slope, difficulty = (theirs.model.parameters[name] for name in ("discrimination", "difficulty"))
-    bank = fastrt.ItemBank(slope=slope, intercept=-slope * difficulty)
+    bank = fastrt.ItemBank(**pypi_parameters(theirs))
     theta = race.ours("EAP, 1,000,000 × 40", lambda: fastrt.estimate_ability(responses, bank)).theta
     scores = race.against("PyPI mirt", lambda: mirt.fscores(theirs, coded, method="EAP"), faster=10)
     race.note(f"its coarser grid moves scores by up to {np.abs(theta - scores.theta).max():.2g}")

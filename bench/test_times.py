@@ -106,7 +106,7 @@ def test_bayes(race, in_r):
     note = f"least effective sample size {fit.ess.min():,.0f} against {ess:.0f}"
     note += f" in {jags['seconds']:.0f} s; R-hat {fit.r_hat.max():.3f}"
     race.record(
-        "JAGS, for as many effective draws",
+        "JAGS, extrapolated to as many effective draws",
         jags["seconds"] * fit.ess.min() / ess,
         faster=2000,
         note=note,
