@@ -40,8 +40,7 @@ def fit_models(
             raise InputError(
                 f"{fit.message} Try the default method, add persons, or leave items out."
             )
-        first, *rest, likelihood = fit.summary()
-        banks.append(fit.bank.replace(notes=[f"{first} {likelihood}", *rest]))
+        banks.append(fit.bank)
     return reduce(ItemBank.join, banks)
 
 

@@ -12,7 +12,7 @@ from fastrt.choices import MAX_ITEMS
 from fastrt.data import values
 from fastrt.data.cells import Cells
 from fastrt.errors import InputError, check_choice, counted, listing
-from fastrt.runtime.arrays import Floats, Ints
+from fastrt.runtime.arrays import Floats, Ints, frozen
 
 Kind: TypeAlias = Literal["times", "responses"]
 KINDS: tuple[Kind, Kind] = ("times", "responses")
@@ -48,7 +48,7 @@ def describe_missing(missing: Counter[str]) -> list[str]:
     return [f"Treated as missing: {reasons}."] if reasons else []
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(frozen=True, eq=False, repr=False, slots=True)
 class Data:
     """What `read` returns. `numpy.asarray(data.times)` gives persons by items, in seconds."""
 
@@ -69,6 +69,17 @@ class Data:
     def __post_init__(self) -> None:
         for check in self.as_is:
             check_choice("as_is", check, CHECKS)
+        for name in KINDS:
+            if (cells := getattr(self, name)) is not None and cells.values.flags.writeable:
+                object.__setattr__(self, name, cells.holding(frozen(cells.values)))
+        for name in ("weights", "counts"):
+            if (column := getattr(self, name)) is not None:
+                object.__setattr__(self, name, frozen(column))
+
+    def with_survey(self, survey: Any) -> "Data":
+        data = replace(self)
+        object.__setattr__(data, "survey", survey)
+        return data
 
     @property
     def order_known(self) -> bool:
@@ -94,22 +105,22 @@ class Data:
         as_is: str | Sequence[str] = (),
     ) -> "Data":
         """Join persons-by-items arrays of seconds and of 0/1 responses, with NaN for missing."""
-        data = cls()
         if times is None and responses is None:
             raise InputError("Give times, responses or both.")
-        if times is not None:
-            data.times = _named(values.as_times(values.as_matrix(times)), items)
+        data = cls(
+            None if times is None else _named(values.as_times(values.as_matrix(times)), items)
+        )
         if responses is not None:
             cells = _named(values.as_matrix(responses), items)
             if data.times is not None and cells.rows != data.times.rows:
                 raise InputError("Times and responses must have one row for each person.")
-            data.responses = values.as_responses(cells, data.places(cells))
+            data = cls(data.times, values.as_responses(cells, data.places(cells)))
         if persons is not None:
             import pyarrow as pa
 
             if len(persons) != len(data):
                 raise InputError(f"There are {len(data):,} rows but {len(persons):,} persons.")
-            data.ids = pa.array(map(str, persons), pa.string())
+            data = replace(data, ids=pa.array(map(str, persons), pa.string()))
         return data.taken_as_is(as_is)
 
     def __len__(self) -> int:
@@ -183,4 +194,4 @@ def _named(matrix: Any, items: Sequence[Any] | None) -> Cells:
         raise InputError(f"There are {matrix.shape[1]:,} columns but {len(names):,} item names.")
     if names or matrix.shape[1] > MAX_ITEMS:
         check_names(names or [""] * matrix.shape[1])
-    return Cells.dense(matrix, names)
+    return Cells.dense(frozen(matrix), names)

@@ -1,7 +1,7 @@
 """Calibrating the lognormal model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from fastrt.choices import TIME_METHODS
 from fastrt.data.checks.units import describe_scale
-from fastrt.data.results import Result
+from fastrt.data.results import Result, immutable
 from fastrt.errors import InputError, check_choice, check_whole, counted, listing
 from fastrt.estimation.anchors import sound_anchors
 from fastrt.estimation.diagnosis import describe_groups, describe_set_aside
@@ -24,7 +24,7 @@ from fastrt.timing.uncertainty import standard_errors
 _MOST_DRAWN_NUMBERS = 100_000_000
 
 
-@dataclass(eq=False, repr=False)
+@immutable
 class LognormalFit(Result):
     """Item parameters of the time model. Items that were set aside have NaN."""
 
@@ -56,7 +56,7 @@ class LognormalFit(Result):
         return columns | ({"r_hat": self.r_hat, "ess": self.ess} if self.draws else {})
 
     def summary(self) -> list[str]:
-        return [*self.bank.notes, f"Log-likelihood {self.loglik:,.3f}."]
+        return list(self.bank.notes)
 
 
 def _posterior(estimate: Estimate, chains: int, draws: int, seed: int | None) -> dict[str, Any]:
@@ -90,7 +90,8 @@ def _notes(estimate: Estimate, sample: Sample, method: str) -> list[str]:
     model = estimate.model
     _, beta, sd, _ = model.unpack(estimate.x)
     size = f"{counted(estimate.persons, 'person')}, {counted(model.used.sum(), 'item')}"
-    notes = [f"Time model ({method}): {size}, speed SD {abs(sd):.3f}."]
+    likelihood = f"Log-likelihood {estimate.loglik:,.3f}."
+    notes = [f"Time model ({method}): {size}, speed SD {abs(sd):.3f}. {likelihood}"]
     if not estimate.converged:
         notes.append("The time model did not converge.")
     if abs(sd) < 1e-5:

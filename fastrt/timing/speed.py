@@ -27,7 +27,7 @@ from fastrt.errors import InputError, check_choice, check_whole
 from fastrt.estimation.weights import check_tuning, variance_factor
 from fastrt.io.inputs import as_data, check_bank
 from fastrt.model.bank import ItemBank
-from fastrt.runtime.arrays import Array, Floats, Ints
+from fastrt.runtime.arrays import Array, Floats, Ints, frozen
 from fastrt.runtime.compile import parts_for
 from fastrt.runtime.numerics import BISQUARE, HUBER, UNWEIGHTED
 from fastrt.runtime.simd import LANES
@@ -40,20 +40,32 @@ _NO_DETAILS = np.zeros((2, 0))
 _FEWEST_EXAMINED, _SUSPECT_TIME = 5, 900
 
 
-@dataclass(eq=False, repr=False, slots=True)
+def _estimates(table: str, row: int) -> Any:
+    """A row of a kernel's output, which is cut out only when it is asked for."""
+    return property(lambda speed: frozen(getattr(speed, table)[row, :-LANES]))
+
+
+@dataclass(frozen=True, eq=False, repr=False, slots=True)
 class Speed(Result):
     """Each person's speed. Higher is faster; 0.69 means twice as fast as average."""
 
-    tau: Floats
-    se: Floats
-    tau_ml: Floats
-    n_items: Ints
-    iterations: Ints
-    codes: Ints
     method: str
     data: Data
-    details: Floats  # residuals and weights, laid out like the data's values
-    longest: Floats  # each person's longest time
+    _numbers: Floats
+    _tally: Ints
+    _details: Floats  # residuals and weights, laid out like the data's values
+
+    tau = _estimates("_numbers", 0)
+    se = _estimates("_numbers", 1)
+    tau_ml = _estimates("_numbers", 2)
+    longest = _estimates("_numbers", 3)  # each person's longest time
+    n_items = _estimates("_tally", 0)
+    iterations = _estimates("_tally", 1)
+    codes = _estimates("_tally", 2)
+
+    @property
+    def details(self) -> Floats:
+        return frozen(self._details)
 
     @property
     def status(self) -> Array:
@@ -124,12 +136,9 @@ def block_speed(
     kernel = ordered_speeds if method == "ordered" else speeds
     settings = _settings(method, tuning, tol, max_iter)
     kernel(parts_for(size, 1 << 16), layout, *bank.parameters(cells, "times"), settings, out)
-    codes = tally[2, :rows]
-    if (codes[0] if rows == 1 else codes.max(initial=0)) == INVALID:
+    if (tally[2, 0] if rows == 1 else tally[2, :rows].max(initial=0)) == INVALID:
         values.refuse_times(cells, data.places(cells))
-    tau, se, tau_ml = numbers[0, :rows], numbers[1, :rows], numbers[2, :rows]
-    lengths, updates, longest = tally[0, :rows], tally[1, :rows], numbers[3, :rows]
-    return Speed(tau, se, tau_ml, lengths, updates, codes, method, data, out[2], longest)
+    return Speed(method, data, *out)
 
 
 def examine_with_bank(found: Sketch, bank: ItemBank) -> None:
@@ -157,7 +166,8 @@ def estimate_speed(
     check_bank(bank)
     data = as_data(data, "times").taken_as_is(as_is)
     speed = block_speed(data, bank, method, tuning, tol, max_iter, details)
-    few = len(speed.tau) < _FEWEST_EXAMINED and not data.source
-    if not few or max([0, *speed.longest.tolist()]) > _SUSPECT_TIME:
+    longest = speed.longest
+    few = len(longest) < _FEWEST_EXAMINED and not data.source
+    if not few or max([0, *longest.tolist()]) > _SUSPECT_TIME:
         examine_with_bank(speed.sketch(), bank)
     return speed

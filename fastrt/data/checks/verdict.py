@@ -1,6 +1,5 @@
 """Which checks run on a sample, and in what order. Each stops the job or adds to the verdict."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from fastrt.data.checks import rows, units
@@ -47,9 +46,8 @@ def _sketch(block: Data) -> tuple[Sketch]:
 
 def _examine_times(blocks: Blocks[Data]) -> Verdict:
     if blocks.single:  # The fit starts from the same pass.
-        block = replace(next(iter(blocks)))
-        block.survey = survey(block)
-        blocks = Blocks([block])
+        block = next(iter(blocks))
+        blocks = Blocks([block.with_survey(survey(block))])
     found: Sketch = blocks.total(_sketch)[0]
     if wanted("scores", found.as_is):
         rows.check_scores(found)
