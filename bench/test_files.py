@@ -7,7 +7,6 @@ import time
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from pyarrow import csv, parquet
@@ -96,12 +95,18 @@ def test_csv(race):
     )
 
 
-def test_csv_with_screening(race):
+@pytest.mark.parametrize(
+    ("bank", "nulls"),
+    [("calibrated.json", "the bank's nulls"), ("bank.json", "the sitting's nulls")],
+)
+def test_csv_with_screening(race, bank, nulls):
+    if not Path(bank).exists():
+        command(f"calibrate wide.parquet -o {bank}")
     race.ours(
-        "The same with `--screen`",
-        lambda: command("score wide.csv --bank bank.json --screen -o out.csv"),
+        f"The same with `--screen` and {nulls}",
+        lambda: command(f"score wide.csv --bank {bank} --screen -o out.csv"),
     )
-    race.against("loading it with pyarrow", loading("wide.csv"))
+    race.against("loading it with pyarrow", loading("wide.csv"), within=1.5)
     assert "change_flag" in csv.read_csv("out.csv").column_names
 
 
@@ -135,30 +140,46 @@ def test_ten_million(race, task):
         )
 
 
+def adaptive_exam(persons, items):
+    """The name, less its ending, of an adaptive test's Parquet file and of its true bank."""
+    name = f"adaptive_{persons}_{items}"
+    if not Path(f"{name}.json").exists():
+        exam = simulate.adaptive(persons, items, 2)
+        exam.times.round(3, out=exam.times)
+        parquet.write_table(exam.to_arrow(), f"{name}.parquet")
+        exam.bank.save(f"{name}.json")
+    return name
+
+
+@pytest.mark.parametrize(
+    ("task", "options"),
+    [
+        ("calibrate", "-o out.json"),
+        ("score --screen", "--bank {}.json -o out.parquet"),
+        ("report", "--bank {}.json -o out.html"),
+    ],
+)
+def test_ten_times_the_items(race, task, options):
+    def on(name):
+        line = f"{task} {name}.parquet --position position {options.format(name)}"
+        return lambda: command(line, timeout=300)
+
+    small, large = adaptive_exam(100_000, 5000), adaptive_exam(1_000_000, 50_000)
+    race.ours(f"`{task}`, adaptive, 1,000,000 × 30 of 50,000, Parquet", on(large))
+    race.against("a tenth of the persons and items", on(small), within=12)
+
+
 def test_adaptive(race):
-    truth, rng, size = simulate.item_bank(5000, 2), np.random.default_rng(0), 1_000_000
-    items = (
-        rng.integers(0, 5000, (size, 1)) + rng.integers(1, 167, (size, 30)).cumsum(1)
-    ).ravel() % 5000
-    persons = np.repeat(np.arange(size), 30)
-    logits = truth.intercept[items] + truth.slope[items] * rng.normal(size=size)[persons]
-    logs = (
-        truth.beta[items]
-        - rng.normal(0, 0.3, size)[persons]
-        + rng.normal(size=len(items)) / truth.alpha[items]
-    )
-    right = (rng.logistic(size=len(items)) < logits).astype(np.int8)
-    parquet.write_table(
-        pa.table({"id": persons, "item": items + 1, "rt": np.exp(logs).round(3), "resp": right}),
-        "cat.parquet",
-    )
-    line = "score cat.parquet -o out.parquet"
+    name = adaptive_exam(1_000_000, 5000)
+    file, truth = f"{name}.parquet", fastrt.ItemBank.load(f"{name}.json")
+    line = f"score {file} --position position -o out.parquet"
     race.ours(
-        "Calibrate both models and score 1,000,000 × 30 of 5,000, Parquet", lambda: command(line)
+        "Calibrate both models and score 1,000,000 × 30 of 5,000, adaptive, Parquet",
+        lambda: command(line),
     )
-    race.against("loading it with pyarrow", loading("cat.parquet"), within=20)
+    race.against("loading it with pyarrow", loading(file), within=20)
     race.note(peak_memory(line))
-    bank = fastrt.calibrate("cat.parquet", nulls=False)
+    bank = fastrt.calibrate(file, position="position", nulls=False)
     for field in ("alpha", "beta", "slope", "intercept"):
         errors = getattr(bank, field) - getattr(truth, field)[truth.numbers(bank.names)]
         assert np.std(errors / getattr(bank, f"{field}_se")) == pytest.approx(1, abs=0.1)

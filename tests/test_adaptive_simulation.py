@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose
 
 import fastrt
 from fastrt import simulate
+from fastrt.timing import ml
 
 
 def test_items_follow_ability_and_never_repeat():
@@ -24,3 +25,19 @@ def test_items_follow_ability_and_never_repeat():
 def test_a_pool_must_fill_the_test():
     with pytest.raises(fastrt.InputError, match="at least 30 items"):
         simulate.adaptive(10, 29)
+
+
+def test_rare_items_do_not_cost_a_fit_each(monkeypatch):
+    exam, climbs, maximize = simulate.adaptive(20_000, 2000, 1), [], ml.maximize
+
+    def counted(*args, **options):
+        climbs.append(maximize(*args, **options))
+        return climbs[-1]
+
+    monkeypatch.setattr(ml, "maximize", counted)
+    fit = fastrt.fit_lognormal(exam.data)
+    assert fit.converged
+    assert len(climbs) <= 3
+    assert np.nanmax(fit.bank.alpha) < 10
+    errors = (fit.bank.beta - exam.bank.beta) / fit.bank.beta_se
+    assert np.nanstd(errors) == pytest.approx(1, abs=0.1)

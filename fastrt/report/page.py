@@ -1,12 +1,14 @@
 """The report's text and tables."""
 
 import hashlib
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
+from markupsafe import Markup
 from scipy.special import ndtri
 
 from fastrt import __version__
@@ -85,7 +87,7 @@ def _measure(name: str, statuses: dict[str, Count], reliability: float | None) -
 
 
 def _number(value: Any) -> str:
-    if value is None or not np.isfinite(value):
+    if value is None or not math.isfinite(value):
         return ""
     return f"{value:,}" if isinstance(value, int) else f"{value:z.3f}"
 
@@ -111,17 +113,20 @@ def _concerns(found: Overview, columns: dict[str, Any]) -> dict[str, list[list[s
         reasons["responses" if column in _ABOUT_RESPONSES else "times"][_CONCERNS[column]] = (
             columns[column]
         )
-    return {
-        kind: [[why for why in own if own[why][item] and read[item]] for item in range(len(bank))]
-        for kind, own in reasons.items()
-    }
+    concerns = {kind: [list[str]() for _ in range(len(bank))] for kind in reasons}
+    for kind, own in reasons.items():
+        for why, concerned in own.items():
+            for item in np.flatnonzero(concerned & read):
+                concerns[kind][item].append(why)
+    return concerns
 
 
 def _table(
     names: list[str], columns: dict[str, Any], remarks: list[list[str]] | None = None
 ) -> Any:
     rows = zip(*(np.asarray(column).tolist() for column in columns.values()), strict=True)
-    cells = [list(map(_number, row)) for row in rows]
+    # Numbers need no escaping, which would take most of the time on a large bank.
+    cells = [Markup("".join(f"<td>{_number(value)}" for value in row)) for row in rows]
     return {
         "headings": list(columns),
         "rows": list(zip(names, cells, remarks or [[]] * len(names), strict=True)),

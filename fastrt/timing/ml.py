@@ -20,6 +20,9 @@ _RUNAWAY, _COPY = 30.0, 10.0
 # An item whose α is this many times the typical one, and which outweighs a person's other items,
 # would define the scale. With enough persons and items that is no chance, and it is set aside.
 _SWAMPING, _SURE_PERSONS, _SURE_ITEMS = 4.0, 100, 5
+# An adaptive pool has many rare items: with fewer times than this, from under this share of the
+# persons. If one's α runs away, all get the ridge, since finding each in turn takes a fit apiece.
+_RARE_TIMES, _RARE_SHARE = 10, 0.05
 
 
 class Estimate(NamedTuple):
@@ -75,6 +78,7 @@ def estimate_ml(
             [np.sqrt(0.3 * np.average(variances, weights=seen)), 0.0],
         ]
     )
+    rare = free & (plain.seen * persons < min(_RARE_TIMES, _RARE_SHARE * persons) * mass)
     x, ridge = fresh if start is None else start, np.zeros(items)
 
     def excess(x: Floats) -> Floats:
@@ -110,6 +114,10 @@ def estimate_ml(
         offenders = worst >= min(0.5, worst.max())
         reasons[offenders & (ridge > 0)] = "its times follow from other items'"
         ridge[offenders] = variances[offenders] * mass / persons
+        if (offenders & rare).any():
+            # So few times say little of their own variance.
+            usual = np.average(variances[model.used], weights=seen[model.used])
+            ridge[rare] = np.maximum(variances[rare], usual) * mass / persons
         x = fresh
     loglik = model.loglik(ascent.point.x, ascent.point.terms)
     seen = plain.seen * persons / mass
