@@ -61,6 +61,7 @@ class _LinkOnly(JITCodeLibrary):
     """Code that is optimised, and turned into machine code, only as part of its callers.
 
     `register_jitable` does both for each helper alone, and again in every caller above it.
+    This, with the shared driver, halves the first run of a speed estimate and a lognormal fit.
     """
 
     inline = False

@@ -36,7 +36,7 @@ def _encode(
 
 def encode_responses(cells: Layout) -> tuple[Ints, bool]:
     """Codes in row order, and whether every value was 0, 1 or NaN."""
-    values, _, _, rows, width, _, step = cells
+    values, rows, width, step = cells.values, cells.rows, cells.longest, cells.cell_step
     parts = parts_for(len(values), 1 << 18)
     codes, wrong = np.empty(len(values) + LANES, np.int8), np.empty(parts, np.int64)
     _encode(parts, values, (rows, width, step) if step > 1 else (1, len(values), 1), codes, wrong)

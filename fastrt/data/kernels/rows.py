@@ -14,10 +14,9 @@ def is_sparse(cells: Layout) -> bool:
 @inlined
 def row_cells(cells: Layout, row: int) -> tuple[int, int]:
     """Where a row's values start, and how many it has."""
-    _, _, starts, _, longest, row_step, _ = cells
     if is_sparse(cells):
-        return starts[row], starts[row + 1] - starts[row]
-    return row * row_step, longest
+        return cells.starts[row], cells.starts[row + 1] - cells.starts[row]
+    return row * cells.row_step, cells.longest
 
 
 @inlined

@@ -4,7 +4,7 @@ A tile holds, for each person's k-th cell, the gap β − log t and the item's �
 that is missing or unused). Everything computed from tiles serves both layouts.
 """
 
-from typing import TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,27 +31,31 @@ from fastrt.runtime.simd import (
     where,
 )
 
-Tile: TypeAlias = tuple[Floats, Floats, Ints]  # gaps, alphas, item numbers (if sparse)
+
+class Tile(NamedTuple):
+    gaps: Floats
+    alphas: Floats
+    items: Ints  # filled only if the cells are sparse
 
 
 @allocating
 def new_tile(cells: Layout) -> Tile:
     longest = cells.longest
     gaps = scratch(longest + 1, LANES)  # The last row is for `longest_times`.
-    return gaps, scratch(longest, LANES), np.zeros((longest, LANES), np.int32)
+    return Tile(gaps, scratch(longest, LANES), np.zeros((longest, LANES), np.int32))
 
 
 @inlined
 def longest_times(cells: Layout, tile: Tile) -> Vec:
     """Each person's longest time, which `load_tile` leaves behind."""
-    return load(tile[0], cells.longest)
+    return load(tile.gaps, cells.longest)
 
 
 @inlined
 def item_values(cells: Layout, tile: Tile, k: int, per_item: Floats) -> Vec:
     """The entry of `per_item` for each person's k-th cell."""
     if is_sparse(cells):
-        return look_up(per_item, tile[2], k)
+        return look_up(per_item, tile.items, k)
     return splat(per_item[np.uint32(cells.items[np.uint64(k)])])
 
 
@@ -60,16 +64,15 @@ def add_to_items(cells: Layout, tile: Tile, k: int, amounts: Vec, per_item: Floa
     """Add each person's amount to the item of their k-th cell."""
     if is_sparse(cells):
         for person in range(LANES):
-            per_item[np.uint32(tile[2][np.uint64(k), person])] += lane(amounts, person)
+            per_item[np.uint32(tile.items[np.uint64(k), person])] += lane(amounts, person)
     else:
         per_item[np.uint32(cells.items[np.uint64(k)])] += lane_sum(amounts)
 
 
 @helper
 def _stage_sparse(cells: Layout, first: int, tile: Tile) -> int:
-    values, items, _, rows, _, _, _ = cells
-    times, _, places = tile
-    persons = min(LANES, rows - first)
+    values, items, times, places = cells.values, cells.items, tile.gaps, tile.items
+    persons = min(LANES, cells.rows - first)
     width = 0
     for person in range(persons):
         width = max(width, row_cells(cells, first + person)[1])
@@ -85,14 +88,15 @@ def _stage_sparse(cells: Layout, first: int, tile: Tile) -> int:
 
 @inlined
 def _stage_dense(cells: Layout, first: int, tile: Tile) -> int:
-    values, _, _, rows, width, row_step, cell_step = cells
-    start, last = first * row_step, rows - 1 - first
+    values, width = cells.values, cells.longest
+    row_step, cell_step = cells.row_step, cells.cell_step
+    start, last = first * row_step, cells.rows - 1 - first
     ahead, ahead_step = (2 * LANES * row_step, LANES) if cell_step == 1 else (2 * LANES, cell_step)
     for k in range(width):
         if row_step == 1 and last >= LANES:
-            store(load(values, start + k * cell_step), tile[0], k)
+            store(load(values, start + k * cell_step), tile.gaps, k)
         else:
-            store(load_strided(values, start + k * cell_step, row_step, last), tile[0], k)
+            store(load_strided(values, start + k * cell_step, row_step, last), tile.gaps, k)
         prefetch(values, start + ahead + k * ahead_step)
     return width
 
@@ -105,7 +109,7 @@ def load_tile(
 
     Returns its width and each person's status, number of times, Σα² and ML speed (0 if none).
     """
-    gaps, alphas, _ = tile
+    gaps, alphas = tile.gaps, tile.alphas
     if is_sparse(cells):
         width = _stage_sparse(cells, first, tile)
     else:

@@ -31,7 +31,7 @@ def moments(
     without its Σ log α, its derivative by σ², and the information on σ² and on the mean speed.
     """
     tile = new_tile(cells)
-    gaps, alphas, _ = tile
+    gaps, alphas = tile.gaps, tile.alphas
     seen, first_moment, second_moment = per_item[part, 0], per_item[part, 1], per_item[part, 2]
     value = slope = on_variance = on_mean = splat(0.0)
     start, stop = share(part, parts, cells.rows)

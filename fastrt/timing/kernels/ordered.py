@@ -11,13 +11,13 @@ and their evidence is divided by the person's variance from item to item.
 """
 
 import math
-from typing import TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from fastrt.data.cells import Layout
 from fastrt.data.kernels.tiles import Tile, load_tile, longest_times, new_tile
-from fastrt.runtime.arrays import Floats
+from fastrt.runtime.arrays import Floats, Ints
 from fastrt.runtime.compile import Kernel, helper, inlined
 from fastrt.runtime.numerics import exp, scratch, share
 from fastrt.runtime.simd import LANES, Vec, load, maximum, minimum, splat, sqrt, store, where
@@ -47,8 +47,13 @@ _JUMP = 2.5**2
 _JUMP_EVIDENCE, _STEP_EVIDENCE = math.log(0.25 / 0.04), math.log(0.75 / 0.96)
 _MOST_SCATTERED = 60.0
 
-# For the split after each cell: its posterior weight, and the speed and variance that it implies.
-Splits: TypeAlias = tuple[Floats, Floats, Floats]
+
+class Splits(NamedTuple):
+    """For the split after each cell: its posterior weight, and what it implies."""
+
+    weights: Floats
+    speeds: Floats
+    variances: Floats
 
 
 @helper
@@ -57,7 +62,7 @@ def _despike(tile: Tile, width: int, count: Vec, mean: Vec, calm: Floats) -> tup
 
     Returns the factor on the evidence, and the log Bayes factor of scattered shifts.
     """
-    gaps, alphas, _ = tile
+    gaps, alphas = tile.gaps, tile.alphas
     neighbour = mean
     for k in range(width):
         store(neighbour, calm, k)
@@ -102,7 +107,7 @@ def _weigh(
     `longest` bounds the blocks at each end. Returns the best split's rank, the log of the factor
     taken out of the weights, and the mean and Σα² of the kept times.
     """
-    weights, speeds, variances = splits
+    weights, speeds, variances = splits.weights, splits.speeds, splits.variances
     seen = information = mean = splat(0.0)
     for k in range(width):
         seen = where(load(alphas, k) > 0.0, seen + 1.0, seen)
@@ -146,7 +151,7 @@ def _totals(splits: Splits, width: int, centre: Vec) -> tuple[Vec, Vec, Vec, Vec
 
     The variances of blocks at the start are stored negated.
     """
-    weights, speeds, variances = splits
+    weights, speeds, variances = splits.weights, splits.speeds, splits.variances
     start = end = first = second = splat(0.0)
     for k in range(width):
         weight, offset, signed = load(weights, k), load(speeds, k) - centre, load(variances, k)
@@ -162,7 +167,7 @@ def _distrust(
     splits: Splits, width: int, start: Vec, scale: tuple[Vec, Vec], trust: Floats
 ) -> None:
     """Take from each cell's trust the scaled weight of the blocks that hold it."""
-    weights, _, variances = splits
+    weights, variances = splits.weights, splits.variances
     holding = start * scale[0]
     for k in range(width):
         store(maximum(load(trust, k) - holding, 0.0), trust, k)
@@ -180,7 +185,7 @@ def _posterior(
 ) -> Vec:
     """Fill `trust`. Returns the posterior variance of τ."""
     single, double, calm = space
-    alphas = tile[1]
+    alphas = tile.alphas
     temper, scattered = _despike(tile, width, count, mean, calm)
     longest = _LONGEST_BLOCK * count
     nothing = splat(0.0)
@@ -225,28 +230,29 @@ def ordered_speeds(
     cells: Layout,
     alpha: Floats,
     beta: Floats,
-    settings: Settings,
-    out: Outputs,
+    chosen: tuple[int, float, float, int, float],
+    arrays: tuple[Floats, Ints, Floats],
 ) -> None:
+    settings, out = Settings(*chosen), Outputs(*arrays)
     tile, state, size = new_tile(cells), scratch(LANES, LANES), cells.longest
-    single = scratch(size, LANES), scratch(size, LANES), scratch(size, LANES)
-    double = scratch(size, LANES), scratch(size, LANES), scratch(size, LANES)
+    single = Splits(scratch(size, LANES), scratch(size, LANES), scratch(size, LANES))
+    double = Splits(scratch(size, LANES), scratch(size, LANES), scratch(size, LANES))
     space, trust = (single, double, scratch(size, LANES)), scratch(size, LANES)
     start, stop = share(part, parts, cells.rows)
     for first in range(start, stop, LANES):
         width, status, count, information, tau_ml = load_tile(cells, first, alpha, beta, tile)
-        store(longest_times(cells, tile), out[0], 3, first)
+        store(longest_times(cells, tile), out.numbers, 3, first)
         doubt = _posterior(tile, width, count, tau_ml, space, trust)
         enough = _LONGEST_BLOCK * count >= 1.0
         pull = mass = splat(0.0)
         for k in range(width):
             store(where(enough, load(trust, k), 1.0), trust, k)
-            weight = load(trust, k) * load(tile[1], k) * load(tile[1], k)
-            pull, mass = pull + weight * load(tile[0], k), mass + weight
-        begin(state, pull / mass, information, status, settings[0])
+            weight = load(trust, k) * load(tile.alphas, k) * load(tile.alphas, k)
+            pull, mass = pull + weight * load(tile.gaps, k), mass + weight
+        begin(state, pull / mass, information, status, settings.rule)
         iterate(tile, trust, width, state, settings, 0)
         robust = variance(state, settings)
         total = where(enough, maximum(robust, doubt), robust)
         write_persons(first, state, total, tau_ml, count, out)
-        if out[2].size:
+        if out.details.size:
             write_details(cells, first, tile, trust, width, settings, out)

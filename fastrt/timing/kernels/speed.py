@@ -1,6 +1,6 @@
 """Working speed by iteratively reweighted means (Hong, Rebouças and Cheng's Algorithm 1)."""
 
-from typing import TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,11 +34,20 @@ from fastrt.runtime.simd import (
     where,
 )
 
-# Weight function, its constant, tolerance, most updates, and the variance times Σwα².
-Settings: TypeAlias = tuple[int, float, float, int, float]
-# Rows of (speed, error, ML speed, longest time), of (times, updates, status), and of
-# (residual, weight) or none.
-Outputs: TypeAlias = tuple[Floats, Ints, Floats]
+
+class Settings(NamedTuple):
+    rule: int  # the weight function
+    tuning: float
+    tolerance: float
+    most_updates: int
+    variance_factor: float  # the variance times Σwα²
+
+
+class Outputs(NamedTuple):
+    numbers: Floats  # rows of speed, error, ML speed and longest time
+    tally: Ints  # rows of times, updates and status
+    details: Floats  # rows of residual and weight, or empty
+
 
 # The rows of a state matrix, whose columns are the lanes of a tile.
 TAU, MASS, UPDATES, MOVING, INFORMATION, STATUS, ROW, WIDTH = range(8)
@@ -49,7 +58,7 @@ _STRAGGLERS = 2
 def _pull(
     tile: Tile, trust: Floats, width: int, tau: Vec, rule: int, tuning: float, trusted: bool
 ) -> tuple[Vec, Vec]:
-    gaps, alphas, _ = tile
+    gaps, alphas = tile.gaps, tile.alphas
     pull = mass = splat(0.0)
     for k in range(width):
         distance = load(gaps, k) - tau
@@ -64,7 +73,7 @@ def _pull(
 @helper
 def _weighted_median(tile: Tile, width: int, information: Vec) -> Vec:
     """The smallest gap with half of Σα² at or below it, by bisection."""
-    gaps, alphas, _ = tile
+    gaps, alphas = tile.gaps, tile.alphas
     low, high = splat(-2048.0), splat(2048.0)
     for _ in range(64):
         middle = 0.5 * (low + high)
@@ -88,7 +97,7 @@ def iterate(
 
     `trust` is empty, or holds a factor for each cell's bisquare weight.
     """
-    rule, tuning, tolerance, most, _ = settings
+    rule, tuning, most = settings.rule, settings.tuning, settings.most_updates
     unit = 1.0 / lane(weighted_precision(splat(1.0), splat(0.0), rule, tuning), 0)
     tau, moving = load(state, TAU), load(state, MOVING) > 0.0
     while count_lanes(moving) > leave:
@@ -109,7 +118,7 @@ def iterate(
         updates = load(state, UPDATES) + where(moving, 1.0, 0.0)
         store(updates, state, UPDATES)
         store(where(moving, mass * unit, load(state, MASS)), state, MASS)
-        moving = moving & (absolute(step) >= tolerance)
+        moving = moving & (absolute(step) >= settings.tolerance)
         store(where(moving & (updates >= most), NOT_CONVERGED, status), state, STATUS)
         moving = moving & (updates < most)
     store(tau, state, TAU)
@@ -128,7 +137,7 @@ def begin(state: Floats, tau: Vec, information: Vec, status: Vec, rule: int) -> 
 
 @inlined
 def variance(state: Floats, settings: Settings) -> Vec:
-    robust = where(load(state, UPDATES) > 0.0, settings[4] / load(state, MASS), 0.0)
+    robust = where(load(state, UPDATES) > 0.0, settings.variance_factor / load(state, MASS), 0.0)
     return maximum(robust, 1.0 / load(state, INFORMATION))
 
 
@@ -136,7 +145,7 @@ def variance(state: Floats, settings: Settings) -> Vec:
 def write_persons(
     first: int, state: Floats, variances: Vec, tau_ml: Vec, count: Vec, out: Outputs
 ) -> None:
-    numbers, tally, _ = out
+    numbers, tally = out.numbers, out.tally
     estimated = load(state, STATUS) <= NOT_CONVERGED
     store(where(estimated, load(state, TAU), np.nan), numbers, 0, first)
     store(where(estimated, sqrt(variances), np.nan), numbers, 1, first)
@@ -157,22 +166,22 @@ def write_details(
     out: Outputs,
 ) -> None:
     """Store each cell's residual and weight. Overwrites the tile."""
-    gaps, alphas, _ = tile
-    tau = load(out[0], 0, first)
+    gaps, alphas = tile.gaps, tile.alphas
+    tau = load(out.numbers, 0, first)
     for k in range(width):
         residual = where(load(alphas, k) > 0.0, load(alphas, k) * (tau - load(gaps, k)), np.nan)
-        weight = robust_weight(residual, settings[0], settings[1])
+        weight = robust_weight(residual, settings.rule, settings.tuning)
         if trust.size:
             weight *= load(trust, k)
         store(residual, gaps, k)
         store(where(residual == residual, weight, np.nan), alphas, k)
-    write_cells(cells, first, gaps, out[2][0])
-    write_cells(cells, first, alphas, out[2][1])
+    write_cells(cells, first, gaps, out.details[0])
+    write_cells(cells, first, alphas, out.details[1])
 
 
 @helper
 def _finish(queue: Tile, waiting: Floats, queued: int, settings: Settings, out: Outputs) -> None:
-    numbers, tally, _ = out
+    numbers, tally = out.numbers, out.tally
     iterate(queue, waiting[:0], int(lane_max(load(waiting, WIDTH))), waiting, settings, 0)
     error = sqrt(variance(waiting, settings))
     for slot in range(queued):
@@ -185,9 +194,12 @@ def _finish(queue: Tile, waiting: Floats, queued: int, settings: Settings, out: 
 def _move(tile: Tile, state: Floats, person: int, queue: Tile, waiting: Floats, slot: int) -> None:
     source, target, width = np.uint64(person), np.uint64(slot), int(state[WIDTH, person])
     for k in range(np.uint64(width)):
-        queue[0][k, target], queue[1][k, target] = tile[0][k, source], tile[1][k, source]
+        queue.gaps[k, target], queue.alphas[k, target] = (
+            tile.gaps[k, source],
+            tile.alphas[k, source],
+        )
     for k in range(width, int(waiting[WIDTH, slot])):
-        queue[1][k, slot] = 0.0
+        queue.alphas[k, slot] = 0.0
     for row in range(LANES):
         waiting[row, slot] = state[row, person]
 
@@ -199,20 +211,21 @@ def speeds(
     cells: Layout,
     alpha: Floats,
     beta: Floats,
-    settings: Settings,
-    out: Outputs,
+    chosen: tuple[int, float, float, int, float],
+    arrays: tuple[Floats, Ints, Floats],
 ) -> None:
     """Aberrant persons take several times as many updates as the rest. So that they do not
     hold up a whole tile, they wait in a second one until that is full."""
+    settings, out = Settings(*chosen), Outputs(*arrays)
     tile, queue = new_tile(cells), new_tile(cells)
     state, waiting = scratch(LANES, LANES), scratch(LANES, LANES)
-    detailed, no_trust, queued = out[2].size > 0, state[:0], 0
+    detailed, no_trust, queued = out.details.size > 0, state[:0], 0
     start, stop = share(part, parts, cells.rows)
     leave = 0 if detailed or stop - start <= LANES else _STRAGGLERS
     for first in range(start, stop, LANES):
         width, status, count, information, tau_ml = load_tile(cells, first, alpha, beta, tile)
-        store(longest_times(cells, tile), out[0], 3, first)
-        begin(state, tau_ml, information, status, settings[0])
+        store(longest_times(cells, tile), out.numbers, 3, first)
+        begin(state, tau_ml, information, status, settings.rule)
         iterate(tile, no_trust, width, state, settings, leave)
         write_persons(first, state, variance(state, settings), tau_ml, count, out)
         store(first + lane_numbers(), state, ROW)

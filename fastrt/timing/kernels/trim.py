@@ -10,7 +10,7 @@ from fastrt.runtime.compile import Kernel
 from fastrt.runtime.numerics import BISQUARE, scratch, share
 from fastrt.runtime.simd import LANES, gather, load, maximum, minimum, splat, store, where
 from fastrt.timing.kernels.contrasts import largest_change
-from fastrt.timing.kernels.speed import TAU, begin, iterate
+from fastrt.timing.kernels.speed import TAU, Settings, begin, iterate
 
 # Residuals beyond this have no say in what the other times predict.
 _WILD = 4.0
@@ -34,12 +34,12 @@ def trim(
     """
     variance, cut, speed_cut = bounds
     tile, state, clipped = new_tile(cells), scratch(LANES, LANES), scratch(cells.longest, LANES)
-    gaps, alphas, _ = tile
-    settings = (BISQUARE, _WILD, 1e-3, 10, 1.0)
+    gaps, alphas = tile.gaps, tile.alphas
+    settings = Settings(BISQUARE, _WILD, 1e-3, 10, 1.0)
     start, stop = share(part, parts, cells.rows)
     for first in range(start, stop, LANES):
         width, status, count, information, tau = load_tile(cells, first, alpha, beta, tile)
-        begin(state, tau, information, status, settings[0])
+        begin(state, tau, information, status, settings.rule)
         iterate(tile, state[:0], width, state, settings, 0)
         tau = load(state, TAU)
         pull = inner_pull = inner = splat(0.0)
