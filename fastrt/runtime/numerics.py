@@ -164,3 +164,30 @@ def multiply(
             for offset, total in enumerate((sum0, sum1, sum2, sum3, sum4, sum5, sum6, sum7)):
                 before = load(out, row + offset, column) if add else splat(0.0)
                 store(before + total, out, row + offset, column)
+
+
+@inlined
+def add_to(amount: Vec, matrix: Floats, row: int, column: int) -> None:
+    store(load(matrix, row, column) + amount, matrix, row, column)
+
+
+@inlined
+def span(part: int, parts: int, size: int) -> range:
+    """The numbers below `size` that one part of a kernel handles."""
+    return range(size * part // parts, size * (part + 1) // parts)
+
+
+@allocating
+def aligned_copy(matrix: Floats) -> Floats:
+    """Of a matrix whose rows are whole vectors."""
+    copy = scratch(matrix.shape[0], matrix.shape[1])
+    for row in range(len(matrix)):
+        for column in range(0, matrix.shape[1], LANES):
+            store(load(matrix, row, column), copy, row, column)
+    return copy
+
+
+@serial
+def aligned_zeros(rows: int, columns: int) -> Floats:
+    """For Python to call: a matrix of whole vectors that do not straddle cache lines."""
+    return scratch(rows, columns)[:rows]

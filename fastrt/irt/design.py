@@ -1,0 +1,147 @@
+"""A test's items and groups, and the tables that they give on a grid of abilities."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from fastrt.runtime.arrays import Bools, Floats, frozen
+from fastrt.irt.kernels import items as item_kernels
+from fastrt.irt.kernels.grid import Extent, grid_bounds
+from fastrt.irt.kernels.items import Slots
+from fastrt.irt.kernels.posterior import STRETCH
+from fastrt.irt.patterns import outcomes_of
+from fastrt.runtime.compile import parts_for
+from fastrt.runtime.numerics import aligned_zeros
+from fastrt.runtime.simd import LANES
+from fastrt.model import population
+from fastrt.model.items import Items
+from fastrt.model.population import LOG_SD, MEAN
+
+_STANDARD = Extent(0.0, 0.0, 1.0, 1.0)
+_NO_TABLE = frozen(np.zeros((0, 0)))
+
+
+@lru_cache(maxsize=64)
+def _grid(low: float, high: float, spacing: float) -> tuple[Floats, Floats]:
+    """The nodes, and the standard normal's log mass at each."""
+    count = max(int((high - low) / spacing) // LANES * LANES + LANES, STRETCH)
+    nodes = (np.arange(count) - 0.5 * (count - 1)) * spacing + 0.5 * (low + high)
+    return frozen(nodes), population.log_masses(np.zeros((1, 2)), nodes)
+
+
+class Design:
+    """`free` marks the estimated values; see `ParameterMap`. Use `design_of`, which remembers."""
+
+    def __init__(self, items: Items, free: Bools) -> None:
+        self.items, self.formulas, self.size = items, items.formulas, len(items)
+        self.outcomes = outcomes_of(items, len(free) - len(items))
+        self.of_groups = slice(self.outcomes.first[self.size] + 1, None, 2)
+        self.group_free = free[self.size :, :2]
+        self.standard = not self.group_free.any()
+        rows, columns = np.nonzero(free)
+        self.parameters, counts = len(rows), free.sum(axis=1)
+        widths = counts[self.outcomes.items]
+        first_line, self.lines = widths.cumsum() - widths, int(widths.sum())
+        arrays = np.append(0, counts.cumsum()), columns.copy(), np.arange(len(rows)), first_line
+        self.slots = Slots(*map(frozen, arrays))
+        self._group_lines = (first_line[self.of_groups, None] + self.group_free.cumsum(1) - 1)[self.group_free]
+        # Where each item's own block lies among the blocks of all values, and in a whole matrix.
+        places, pairs = free.cumsum().reshape(free.shape) - 1, free[:, :, None] & free[:, None]
+        self.in_blocks = np.flatnonzero(pairs)
+        self.in_matrix = (places[:, :, None] * len(rows) + places[:, None])[pairs]
+
+    def _parts(self, nodes: Floats) -> int:
+        return parts_for(len(self.outcomes.items) * len(nodes), 1 << 16, 16)
+
+    def tabulate(self, values: Floats, longest: int, fineness: float) -> tuple[Floats, Floats]:
+        """Nodes for persons with up to `longest` answers, and the log-chances by outcome."""
+        own, extent = values[self.size :], _STANDARD
+        if not self.standard:
+            means, sds = own[:, MEAN].tolist(), list(map(math.exp, own[:, LOG_SD].tolist()))
+            extent = Extent(min(means), max(means), min(sds), max(sds))
+        nodes, masses = _grid(*grid_bounds(self.formulas, values, extent, longest, fineness))
+        table = aligned_zeros(len(self.outcomes.items), len(nodes))
+        item_kernels.log_chances(self._parts(nodes), self.formulas, values, nodes, table)
+        table[self.of_groups] = masses if self.standard else population.log_masses(own, nodes)
+        return nodes, frozen(table)
+
+    def differentiate(
+        self, values: Floats, nodes: Floats, counts: Floats, table: Floats = _NO_TABLE
+    ) -> tuple[Floats, Floats]:
+        """By value, the gradient of Σ counts·log-chance; and by row of values, its negative
+        Hessian. Given the `table`, the latter is the expected one."""
+        gradient, blocks = np.zeros(values.shape), np.zeros((*values.shape, values.shape[1]))
+        item_kernels.differentiate(
+            self._parts(nodes), self.formulas, values, nodes, counts, table, gradient, blocks
+        )
+        own, present = values[self.size :], counts[self.of_groups]
+        if self.standard:
+            mass = present.sum()
+            blocks[-1, MEAN, MEAN], blocks[-1, LOG_SD, LOG_SD] = mass, 2 * mass
+            return gradient, blocks
+        found = population.derivatives(own, nodes)
+        gradient[self.size :, :2] = np.einsum("gaq,gq->ga", found.first, present)
+        if table.size:
+            present = np.exp(table[self.of_groups]) * present.sum(axis=1, keepdims=True)
+        blocks[self.size :, :2, :2] = -np.einsum("gabq,gq->gab", found.second, present)
+        return gradient, blocks
+
+    def moves(self, values: Floats) -> Floats:
+        """How the values change when the trait shifts, and when it stretches, to no effect."""
+        moves, size = np.zeros((2, *values.shape)), self.size
+        np.multiply(self.items.shifts, values[:size, :1], moves[0, :size])
+        moves[1, :, 0], moves[0, size:, MEAN], moves[1, size:, LOG_SD] = values[:, 0], -1.0, -1.0
+        if not self.standard:
+            moves[1, size:, MEAN] *= -1
+        return moves
+
+    def score_lines(self, values: Floats, nodes: Floats) -> Floats:
+        lines = aligned_zeros(self.lines, len(nodes))
+        item_kernels.score_lines(self.formulas, self.slots, values, nodes, lines)
+        if not self.standard:
+            first = population.derivatives(values[self.size :], nodes).first
+            lines[self._group_lines] = first[self.group_free]
+        return frozen(lines)
+
+    def _group_blocks(self, matrix: Floats, width: int) -> Floats:
+        blocks = np.zeros((len(self.slots.first) - 1, width, width))
+        blocks.put(self.in_blocks, matrix.take(self.in_matrix))
+        return blocks[self.size :, :2, :2]
+
+    def hessian_traces(self, values: Floats, nodes: Floats, matrix: Floats) -> Floats:
+        table = aligned_zeros(len(self.outcomes.items), len(nodes))
+        item_kernels.hessian_traces(self.formulas, self.slots, values, nodes, matrix, table)
+        if not self.standard:
+            second = population.derivatives(values[self.size :], nodes).second
+            own = self._group_blocks(matrix, values.shape[1])
+            table[self.of_groups] = np.einsum("gab,gabq->gq", own, second)
+        return frozen(table)
+
+    def third_order(
+        self, values: Floats, nodes: Floats, matrix: Floats, counts: Floats, pushes: Floats, pulls: Floats
+    ) -> Floats:
+        """By value, the gradient of Σ counts·tr(matrix·H) + pushes·log-chance + 2·pulls·g."""
+        gradient = np.zeros(values.shape)
+        item_kernels.third_order(
+            self.formulas, self.slots, values, nodes, matrix, counts, pushes, pulls, gradient
+        )
+        if not self.standard:
+            found = population.derivatives(values[self.size :], nodes)
+            own, pulled = self._group_blocks(matrix, values.shape[1]), np.zeros(found.first.shape)
+            pulled[self.group_free] = pulls[self._group_lines]
+            gradient[self.size :, :2] = (
+                np.einsum("gab,gabcq,gq->gc", own, found.third, counts[self.of_groups])
+                + np.einsum("gcq,gq->gc", found.first, pushes[self.of_groups])
+                + 2 * np.einsum("gacq,gaq->gc", found.second, pulled)
+            )
+        return gradient
+
+
+@lru_cache(maxsize=8)
+def _design(items: Items, free: bytes) -> Design:
+    return Design(items, np.frombuffer(free, bool).reshape(-1, items.shifts.shape[1]))
+
+
+def design_of(items: Items, free: Bools) -> Design:
+    return _design(items, free.tobytes())

@@ -1,0 +1,70 @@
+"""A block's responses, packed for the likelihood."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from fastrt.runtime.arrays import Array, Floats, Ints, frozen
+from fastrt.data.core import Data
+from fastrt.irt.kernels.patterns import Outcomes, Packed, merge_rows, pack, sort_keys
+from fastrt.model.items import Items
+
+_NO_GROUPS: Ints = frozen(np.zeros(0, np.int32))
+
+
+class Patterns(NamedTuple):
+    """A block's distinct rows."""
+
+    packed: Packed
+    counts: Floats
+    weights: Floats
+    lengths: Ints  # their numbers of answers
+    tallies: Floats  # by outcome, the weight of those who have it
+
+
+@lru_cache(maxsize=8)
+def outcomes_of(items: Items, groups: int) -> Outcomes:
+    first = items.formulas.first_outcome
+    first = np.append(first, first[-1] + 2 * np.arange(1, groups + 1))
+    owners = np.repeat(np.arange(len(first) - 1, dtype=np.int32), np.diff(first))
+    return Outcomes(frozen(first), frozen(owners))
+
+
+@lru_cache(maxsize=8)
+def _item_keys(items: int) -> Array:
+    return frozen(np.random.default_rng(0).integers(0, 1 << 32, (2, items), np.uint32))
+
+
+def to_patterns(block: Data, items: Items, numbers: Ints) -> Patterns:
+    """`numbers` says where each of the block's items stands in `items`; −1 leaves one out."""
+    cells, outcomes = block.cells("responses"), outcomes_of(items, 1)
+    layout, rows, groups = cells.layout(), cells.rows, _NO_GROUPS
+    row_bits, keys = rows.bit_length(), np.empty(rows, np.uint64)
+    sort_keys(layout, groups, _item_keys(len(numbers)), row_bits, keys)
+    keys.sort()
+    given, kept = np.ones((2, rows)), np.empty((2, rows))
+    for row, values in enumerate((block.counts, block.weights)):
+        if values is not None:
+            given[row] = values
+    rows = merge_rows(layout, groups, keys, row_bits, given, kept)
+    counts, weights = kept[:, :rows].copy()
+    # A row has under twice as many departures as answers, on average over its run.
+    room = 2 * (cells.values.size + rows) + 1
+    index = np.zeros((3, rows + 1), np.int64)
+    packed = Packed(np.empty(room, np.int32), index[0], np.empty(room, np.int32), *index[1:])
+    lengths, tallies = np.empty(rows, np.int32), np.zeros(len(outcomes.items))
+    score_zero = np.where(numbers < 0, -1, outcomes.first[numbers] + 1)
+    first_group, masses = outcomes.first[len(items)], counts * weights
+    runs = pack(
+        layout, groups, keys[:rows], row_bits, score_zero, first_group, outcomes, masses, packed, lengths, tallies
+    )
+    used = (
+        packed.departures[: packed.first_departure[rows]],
+        packed.first_departure,
+        packed.typical[: packed.first_typical[runs]],
+        packed.first_typical[: runs + 1],
+        packed.first_row[: runs + 1],
+    )
+    packed = Packed(*(frozen(part.copy()) for part in used))
+    return Patterns(packed, counts * (lengths > 0), weights, lengths, tallies)

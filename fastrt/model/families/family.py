@@ -1,0 +1,35 @@
+"""What an item family has to say."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from fastrt.runtime.arrays import Floats
+from fastrt.model.families.formula import Chance, Form
+
+
+class Extra(NamedTuple):
+    """A parameter between 0 and 1. It is estimated as a logit, which has a normal prior."""
+
+    name: str
+    centre: float
+    spread: float
+
+
+class Family(ABC):
+    """An item's parameters are its slope, a step for each score above 0, and any extras."""
+
+    title: ClassVar[str]
+    binary: ClassVar[bool] = True
+    unit_slope: ClassVar[bool] = False
+    extras: ClassVar[tuple[Extra, ...]] = ()
+
+    @abstractmethod
+    def chances(self, trait: Form, steps: list[Form], extras: list[Form]) -> list[Chance]:
+        """The chance of each score. `trait` stands for slope·θ."""
+
+    def first_steps(self, shares: Floats) -> Floats:
+        """Where a search starts, from the shares of each score (items by scores)."""
+        above = shares[:, :0:-1].cumsum(axis=1)[:, ::-1]
+        return 1.25 * np.log(above / (1 - above))
