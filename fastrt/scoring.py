@@ -19,7 +19,7 @@ from fastrt.data.tally import Count, count_statuses
 from fastrt.errors import check_choice, counted, listing
 from fastrt.io.inputs import as_blocks, check_bank, kept_blocks, scorable
 from fastrt.io.ledger import Ledger, Receipt, receipt
-from fastrt.model.bank import PAIRS, ItemBank
+from fastrt.model.bank import NEEDS, ItemBank
 from fastrt.runtime.blocks import Blocks
 from fastrt.timing.speed import examine_with_bank
 
@@ -90,10 +90,10 @@ Inspector = Callable[[Data, Any], Any]
 def _notes(block: Data, bank: ItemBank, settings: Settings) -> Iterator[str]:
     for kind in block.kinds:
         if kind not in bank.kinds:
-            yield f"The {kind} were not scored: the bank has no {' and '.join(PAIRS[kind])}."
+            yield f"The {kind} were not scored: the bank has no {NEEDS[kind]}."
             continue
         cells = block.cells(kind)
-        unused = np.isnan(getattr(bank, PAIRS[kind][0])[bank.match(cells, kind)])
+        unused = bank.unused(kind)[bank.match(cells, kind)]
         if unused.any():
             names = listing(cells.names[item] for item in np.flatnonzero(unused))
             yield f"The bank sets aside the {kind} of {names}, so they do not count."

@@ -7,9 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastrt
 from fastrt import InputError, ItemBank, fit_2pl, simulate
-from fastrt.estimation.sample import Sample
-from fastrt.irt import ml
-from fastrt.irt.problem import Problem
+from fastrt.irt import likelihood as likelihoods
 
 
 def real(shared, name):
@@ -41,31 +39,6 @@ def test_matches_automatic_differentiation(shared, reference, method):
         assert_allclose(
             theta(fit), expected[method]["intercept"] + expected[method]["slope"], atol=2e-5
         )
-
-
-@pytest.mark.parametrize(("items", "missing"), [(3, 0), (5, 0.25), (9, 0.05)])
-def test_derivatives_match_differences_of_a_naive_likelihood(items, missing):
-    exam, rng = simulate.exam(150, items, 1, missing=missing), np.random.default_rng(0)
-    weights, counts = rng.choice([0.5, 1, 2.5], 150), rng.choice([1.0, 3], 150)
-    likelihood = Problem(
-        Sample(exam.responses, "responses", weights, counts), None, 2.0, {}
-    ).model.likelihood
-    at = np.r_[exam.bank.intercept, exam.bank.slope]
-
-    def logliks(x):
-        return oracle.two_pl_logliks(exam.responses, x)
-
-    def trace(x):
-        return np.trace(np.linalg.solve(*likelihood.information(likelihood.terms(x))))
-
-    terms = likelihood.terms(at)
-    j, e = likelihood.information(terms)
-    assert terms.loglik == pytest.approx(logliks(at) @ (weights * counts), abs=1e-7)
-    assert_allclose(terms.gradient, oracle.derivative(logliks, at) @ (weights * counts), atol=1e-6)
-    assert_allclose((j, e), oracle.two_pl_information(logliks, at, counts, weights), atol=2e-4)
-    inverse = np.linalg.inv(j)
-    found = likelihood.trace_gradient(terms, inverse @ e @ inverse, inverse)
-    assert_allclose(found, oracle.derivative(trace, at), rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["abortion", "credential", "long test"])
@@ -214,7 +187,7 @@ def test_long_tests_fit_by_ml_alone(monkeypatch):
         fit_2pl(simulate.exam(20, 601, 0).responses, "irbm")
     responses = simulate.exam(2000, 60, 12).responses
     exact = fit_2pl(responses)
-    monkeypatch.setattr(ml, "MAX_HESSIAN_ITEMS", 10)
+    monkeypatch.setattr(likelihoods, "MOST_PARAMETERS", 10)
     rough = fit_2pl(responses)
     assert rough.cov is None
     assert_allclose(theta(rough), theta(exact), atol=2e-5)

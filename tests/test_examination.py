@@ -231,4 +231,4 @@ def test_a_table_of_patterns_with_frequencies_as_weights():
 
 
 def table_frame(rows, counts):
-    return pd.DataFrame(rows).add_prefix("resp_").assign(n=counts)
+    return pd.DataFrame(rows, columns=range(1, 6)).add_prefix("resp_").assign(n=counts)

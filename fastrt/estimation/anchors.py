@@ -15,7 +15,7 @@ from fastrt.errors import InputError, counted, listing
 from fastrt.estimation.diagnosis import describe_groups
 from fastrt.estimation.sample import Sample
 from fastrt.model.bank import ItemBank
-from fastrt.runtime.arrays import Bools, Floats
+from fastrt.runtime.arrays import Bools, Floats, Ints
 
 _LEVEL = 0.01  # the chance that sampling error frees any sound anchor, in one comparison
 # A majority is clear if it has this many anchors, and this share of those that could dissent.
@@ -39,8 +39,15 @@ class Consensus(NamedTuple):
 
 
 class Anchoring(NamedTuple):
-    fixed: Floats | None  # the model's pair of parameters for each item, NaN where it is free
+    bank: ItemBank
+    rows: Ints  # where each of the sample's items stands in it, or −1 where it is free
     freed: list[str]
+
+    def values(self, *fields: str) -> Floats:
+        """Fields by the sample's items; NaN where an item is free, or the bank lacks the field."""
+        columns = (getattr(self.bank, field) for field in fields)
+        found = [np.full(len(self.bank), np.nan) if own is None else own for own in columns]
+        return np.where(self.rows < 0, np.nan, np.array(found)[:, self.rows])
 
     def notes(self, model: str) -> list[str]:
         if not self.freed:
@@ -82,26 +89,22 @@ def consensus(readings: Readings) -> Consensus:
 
 
 def sound_anchors(
-    sample: Sample,
-    anchors: ItemBank | None,
-    compare: Callable[[Sample, Floats, Floats], list[Consensus]],
+    sample: Sample, anchors: ItemBank, compare: Callable[[Sample, Anchoring], list[Consensus]]
 ) -> Anchoring:
     """`compare` sets a free calibration against the anchors' values and standard errors."""
-    if anchors is None:
-        return Anchoring(None, [])
-    fixed, errors = sample.anchored(anchors), np.nan_to_num(sample.anchored(anchors, "_se"))
-    held = ~np.isnan(fixed[0])
+    given = Anchoring(anchors, sample.anchor_rows(anchors), [])
+    held = given.rows >= 0
     # Groups of items that no person links have no common scale without their anchors.
     if (
         not wanted("anchors", sample.as_is)
         or held.sum() < 2
         or describe_groups(sample.blocks, sample.kind, sample.names, held)
     ):
-        return Anchoring(fixed, [])
+        return given
     try:
-        found = compare(sample, fixed, errors)
+        found = compare(sample, given)
     except InputError:  # Too few data to calibrate alone, and so to contradict the anchors.
-        return Anchoring(fixed, [])
+        return given
     drifted = np.any([one.dissenting for one in found], axis=0)
     freed = [sample.names[item] for item in np.flatnonzero(drifted)]
     if not all(one.clear for one in found):
@@ -112,4 +115,4 @@ def sound_anchors(
             "anchors that you trust, or keep them all as they are with --as-is anchors "
             "(as_is='anchors' in Python)."
         )
-    return Anchoring(np.where(drifted, np.nan, fixed), freed)
+    return Anchoring(anchors, np.where(drifted, -1, given.rows), freed)

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fastrt.runtime.arrays import Bools, Floats
-from fastrt.model.parameters import Prior
 from fastrt.estimation.optimize import Ascent, Point
+from fastrt.model.parameters import Prior
+from fastrt.runtime.arrays import Bools, Floats
 
 _LARGEST_VARIANCE = 300.0**2
 
@@ -17,7 +17,7 @@ _LARGEST_VARIANCE = 300.0**2
 class Curvature(NamedTuple):
     """The exact second derivatives at a point."""
 
-    terms: Any  # of the `rough` point
+    point: Point  # the `rough` one
     information: Floats  # j, with the prior's precision
     products: Floats  # e, the sum of the outer products of the persons' scores
     positive: bool
@@ -75,8 +75,9 @@ class Objective(ABC):
     def recounted(self, counts: Floats) -> Self: ...
 
     def under(self, prior: Prior) -> Self:
+        """With this prior, on the parameters that have none yet."""
         objective = copy(self)
-        objective.prior = prior
+        objective.prior = prior if self.prior is None else self.prior.filled(prior)
         return objective
 
     def loglik(self, x: Floats, value: float) -> float:
@@ -92,7 +93,7 @@ class Objective(ABC):
     def sharpened(self, point: Point) -> Point:
         """A `rough` point, with the exact curvature."""
         information, products = self.information(point.terms)
-        curvature = Curvature(point.terms, information, products, is_positive(information))
+        curvature = Curvature(point, information, products, is_positive(information))
         solve = np.linalg.solve if curvature.positive else _solve_indefinite
         return Point(point.x, point.value, point.gradient, partial(solve, information), curvature)
 

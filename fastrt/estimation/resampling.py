@@ -4,33 +4,29 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fastrt.estimation.ml import estimate_ml
+from fastrt.estimation.objective import Estimate, Objective
 from fastrt.estimation.optimize import Point, maximize
-from fastrt.irt.likelihood import Likelihood, Patterns
-from fastrt.irt.ml import Estimate, Model, estimate_ml
 from fastrt.runtime.arrays import Floats
-from fastrt.runtime.blocks import Blocks
 
 # Replicates without a finite estimate are left out; past this share, the rest mislead.
 _MOST_FAILURES = 0.1
 
 
-def _refit(
-    model: Model, blocks: list[Patterns], counts: Floats, start: Floats, inverse: Floats
-) -> Floats:
-    """The ML estimate under other counts, or NaN. `inverse` is the whole sample's j⁻¹."""
-    splits = np.cumsum([len(block.counts) for block in blocks])[:-1]
-    parts = zip(blocks, np.split(counts, splits), strict=True)
-    recounted = Blocks[Patterns]([block._replace(counts=part) for block, part in parts])
-    own = Model(Likelihood(recounted, False, model.likelihood.fineness), model.scale)
+def _refit(replicate: Objective, start: Floats, inverse: Floats) -> Floats:
+    """A replicate's ML estimate, or NaN. `inverse` is the whole sample's j⁻¹."""
 
-    def nearby(x: Floats) -> Point:
-        return own.rough(x)._replace(solve=inverse.dot)
+    def nearby(x: Floats) -> Point | None:
+        point = replicate.rough(x)
+        return point and point._replace(solve=inverse.dot)
 
     # A replicate near the estimate has nearly its curvature, and needs no Hessian of its own.
-    ascent = maximize(nearby, nearby(start), 1e-6, 8, escaped=own.escaped)
+    point = nearby(start)
+    assert point is not None
+    ascent = maximize(nearby, point, 1e-6, 8, escaped=replicate.escaped)
     if ascent.converged:
         return ascent.x
-    estimate = estimate_ml(own, ascent.x)
+    estimate = estimate_ml(replicate, ascent.x)
     return np.full(len(start), np.nan) if estimate.failure else estimate.x
 
 
@@ -50,17 +46,23 @@ def _left_out(
 
 
 def estimate_resampled(
-    model: Model, ml: Estimate, inverse: Floats, method: str, replicates: int, seed: int | None
+    objective: Objective,
+    ml: Estimate,
+    inverse: Floats,
+    method: str,
+    replicates: int,
+    seed: int | None,
 ) -> tuple[Estimate, int]:
     """The corrected estimate, and how many replicates failed. `inverse` is j⁻¹ at a finite `ml`."""
-    blocks, rng = list(model.likelihood.blocks), np.random.default_rng(seed)
-    counts = np.concatenate([block.counts for block in blocks])
+    counts, rng = objective.counts(), np.random.default_rng(seed)
     if method == "jackknife":
         plan = ((counts - out, times) for out, times in _left_out(counts, replicates, rng))
     else:
         draws = (rng.multinomial(counts.sum(), counts / counts.sum()) for _ in range(replicates))
         plan = ((draw.astype(float), 1.0) for draw in draws)
-    found = [(_refit(model, blocks, recount, ml.x, inverse), times) for recount, times in plan]
+    found = [
+        (_refit(objective.recounted(recount), ml.x, inverse), times) for recount, times in plan
+    ]
     estimates, times = (np.array(column) for column in zip(*found, strict=True))
     finite = ~np.isnan(estimates[:, 0])
     failed = int(times[~finite].sum())
@@ -71,6 +73,6 @@ def estimate_resampled(
         ), failed
     bias = np.average(estimates[finite], 0, times[finite]) - ml.x
     x = ml.x - bias * (times.sum() - 1 if method == "jackknife" else 1)
-    if model.escaped(x):
+    if objective.escaped(x) or (point := objective.rough(x)) is None:
         return ml._replace(failure="the correction runs away"), failed
-    return Estimate(x, model.rough(x).value, ml.curvature), failed
+    return Estimate(x, objective.loglik(x, point.value), ml.curvature), failed

@@ -11,8 +11,8 @@ from fastrt.data.checks.verdict import examine
 from fastrt.data.core import Data, Kind, check_names, united
 from fastrt.errors import InputError, listing
 from fastrt.io.inputs import as_data, check_bank
-from fastrt.model.bank import PAIRS, ItemBank
-from fastrt.runtime.arrays import Floats
+from fastrt.model.bank import NEEDS, ItemBank
+from fastrt.runtime.arrays import Ints
 from fastrt.runtime.blocks import Blocks
 
 
@@ -68,23 +68,18 @@ class Sample:
         self.blocks, self.set_aside, self.notes = verdict.blocks, verdict.set_aside, verdict.notes
         self.weighted = outline.weighted and not verdict.counted
 
-    def anchored(self, anchors: ItemBank, suffix: str = "") -> Floats:
-        """The model's pair of parameters for each item, NaN where it is free.
-
-        The suffix "_se" gives their standard errors, NaN where there are none.
-        """
+    def anchor_rows(self, anchors: ItemBank) -> Ints:
+        """Where each item stands among the anchors, or −1 where it is free."""
         check_bank(anchors)
         if self.kind not in anchors.kinds:
-            raise InputError(f"The anchors have no {' and '.join(PAIRS[self.kind])}.")
-        numbers = anchors.numbers(self.names)
+            raise InputError(f"The anchors have no {NEEDS[self.kind]}.")
+        rows = anchors.numbers(self.names)
         if not self.named and len(anchors) == len(self.names):
-            numbers = np.arange(len(anchors))
-        columns, blank = anchors.columns(), np.full(len(anchors), np.nan)
-        pair = np.array([columns.get(field + suffix, blank)[numbers] for field in PAIRS[self.kind]])
-        pair[:, numbers < 0] = np.nan
-        if np.isnan(pair).all() and not suffix:
+            rows = np.arange(len(anchors))
+        rows[anchors.unused(self.kind)[rows]] = -1
+        if (rows < 0).all():
             raise InputError(
                 f"None of the anchors ({listing(anchors.names, 3)}) is among the data's items "
                 f"({listing(self.names, 3)}). The columns of an array are named 1, 2, 3, ..."
             )
-        return pair
+        return rows

@@ -1,1 +1,1 @@
-"""The two-parameter logistic model: calibration, bias reduction and ability."""
+"""Item response models: calibration, bias reduction and ability."""

@@ -5,21 +5,29 @@ Huber and bisquare weight each term by its logit, so that items far from the per
 (Schuster and Yuan, 2011).
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from fastrt.choices import ABILITY_METHODS
 from fastrt.data.core import Data
-from fastrt.data.results import Result, describe_statuses, id_column, status_column, status_words
+from fastrt.data.results import (
+    Result,
+    describe_statuses,
+    id_column,
+    immutable,
+    status_column,
+    status_words,
+)
+from fastrt.data.statuses import NO_RESPONSES
 from fastrt.errors import check_choice
 from fastrt.estimation.weights import check_tuning
 from fastrt.io.inputs import as_data, check_bank
-from fastrt.irt.old.ability import MAP, ML, WLE, posterior_means, roots
-from fastrt.irt.old.quadrature import grid_table
+from fastrt.irt.kernels.means import posterior_means
+from fastrt.irt.kernels.roots import MAP, ML, WLE, Equation, roots
+from fastrt.irt.scorers import grid_of, is_logistic, parameters_of
 from fastrt.model.bank import ItemBank
-from fastrt.runtime.arrays import Array, Floats, Ints, frozen
+from fastrt.runtime.arrays import Array, Floats, Ints
 from fastrt.runtime.compile import parts_for
 from fastrt.runtime.numerics import BISQUARE, HUBER, UNWEIGHTED
 
@@ -30,11 +38,9 @@ _EQUATIONS = {
     "huber": (ML, HUBER),
     "bisquare": (ML, BISQUARE),
 }
-# Scores then agree to 1e-10, whichever other rows shaped the grid.
-_EAP_FINENESS = 1.4
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@immutable
 class Ability(Result):
     """Each person's ability, on the bank's scale."""
 
@@ -62,18 +68,22 @@ def run_kernel(
 ) -> tuple[Floats, Ints]:
     """Rows of (θ, error, and with `fit` lz* and its skewness), and of (answers, status)."""
     cells = data.cells("responses")
-    layout = cells.layout()
-    slope, intercept = bank.parameters(cells, "responses")
-    used = ~np.isnan(bank.slope[bank.match(cells, "responses")])
-    items = slope, intercept, frozen(used.astype(float))
-    out, tally = np.empty((4 if fit else 2, layout.rows)), np.empty((2, layout.rows), np.int32)
+    layout, matched = cells.layout(), bank.match(cells, "responses")
+    key = None if isinstance(matched, slice) else matched.tobytes()
+    chosen = bank.remember(("selection", key), lambda: bank.responses.select(matched))
+    out, tally = np.empty((4 if fit else 2, cells.rows)), np.empty((2, cells.rows), np.int32)
     parts = parts_for(cells.values.size, 1 << 16)
-    if method == "eap":
-        table = grid_table(intercept, slope, layout.longest, _EAP_FINENESS)
-        posterior_means(parts, layout, items, table, out, tally)
+    if chosen is None:
+        out[:], tally[0], tally[1] = np.nan, 0, NO_RESPONSES
+    elif method == "eap":
+        grid = bank.remember(("grid", key, layout.longest), lambda: grid_of(chosen, layout.longest))
+        posterior_means(parts, layout, grid, out, tally)
     else:
-        equation, rule = _EQUATIONS[method]
-        roots(parts, layout, items, (equation, rule, check_tuning(tuning, rule)), out, tally)
+        kind, rule = _EQUATIONS[method]
+        parameters = bank.remember(("parameters", key), lambda: parameters_of(chosen))
+        formulas = None if is_logistic(chosen) else chosen.items.formulas
+        equation = Equation(kind, rule, check_tuning(tuning, rule), 0.0, 1.0)
+        roots(parts, layout, parameters, formulas, equation, out, tally)
     return out, tally
 
 

@@ -5,18 +5,18 @@ from functools import lru_cache
 
 import numpy as np
 
-from fastrt.runtime.arrays import Bools, Floats, frozen
 from fastrt.irt.kernels import items as item_kernels
 from fastrt.irt.kernels.grid import Extent, grid_bounds
 from fastrt.irt.kernels.items import Slots
 from fastrt.irt.kernels.posterior import STRETCH
 from fastrt.irt.patterns import outcomes_of
-from fastrt.runtime.compile import parts_for
-from fastrt.runtime.numerics import aligned_zeros
-from fastrt.runtime.simd import LANES
 from fastrt.model import population
 from fastrt.model.items import Items
 from fastrt.model.population import LOG_SD, MEAN
+from fastrt.runtime.arrays import Bools, Floats, frozen
+from fastrt.runtime.compile import parts_for
+from fastrt.runtime.numerics import aligned_zeros
+from fastrt.runtime.simd import LANES
 
 _STANDARD = Extent(0.0, 0.0, 1.0, 1.0)
 _NO_TABLE = frozen(np.zeros((0, 0)))
@@ -45,9 +45,12 @@ class Design:
         first_line, self.lines = widths.cumsum() - widths, int(widths.sum())
         arrays = np.append(0, counts.cumsum()), columns.copy(), np.arange(len(rows)), first_line
         self.slots = Slots(*map(frozen, arrays))
-        self._group_lines = (first_line[self.of_groups, None] + self.group_free.cumsum(1) - 1)[self.group_free]
+        self._group_lines = (first_line[self.of_groups, None] + self.group_free.cumsum(1) - 1)[
+            self.group_free
+        ]
         # Where each item's own block lies among the blocks of all values, and in a whole matrix.
         places, pairs = free.cumsum().reshape(free.shape) - 1, free[:, :, None] & free[:, None]
+        self.places = np.where(free, places, -1)
         self.in_blocks = np.flatnonzero(pairs)
         self.in_matrix = (places[:, :, None] * len(rows) + places[:, None])[pairs]
 
@@ -104,22 +107,29 @@ class Design:
             lines[self._group_lines] = first[self.group_free]
         return frozen(lines)
 
-    def _group_blocks(self, matrix: Floats, width: int) -> Floats:
-        blocks = np.zeros((len(self.slots.first) - 1, width, width))
+    def own_blocks(self, matrix: Floats) -> Floats:
+        """From a matrix over the parameters, each row of values' own block; 0 where fixed."""
+        blocks = np.zeros((*self.places.shape, self.places.shape[1]))
         blocks.put(self.in_blocks, matrix.take(self.in_matrix))
-        return blocks[self.size :, :2, :2]
+        return blocks
 
     def hessian_traces(self, values: Floats, nodes: Floats, matrix: Floats) -> Floats:
         table = aligned_zeros(len(self.outcomes.items), len(nodes))
         item_kernels.hessian_traces(self.formulas, self.slots, values, nodes, matrix, table)
         if not self.standard:
             second = population.derivatives(values[self.size :], nodes).second
-            own = self._group_blocks(matrix, values.shape[1])
+            own = self.own_blocks(matrix)[self.size :, :2, :2]
             table[self.of_groups] = np.einsum("gab,gabq->gq", own, second)
         return frozen(table)
 
     def third_order(
-        self, values: Floats, nodes: Floats, matrix: Floats, counts: Floats, pushes: Floats, pulls: Floats
+        self,
+        values: Floats,
+        nodes: Floats,
+        matrix: Floats,
+        counts: Floats,
+        pushes: Floats,
+        pulls: Floats,
     ) -> Floats:
         """By value, the gradient of Σ counts·tr(matrix·H) + pushes·log-chance + 2·pulls·g."""
         gradient = np.zeros(values.shape)
@@ -128,7 +138,7 @@ class Design:
         )
         if not self.standard:
             found = population.derivatives(values[self.size :], nodes)
-            own, pulled = self._group_blocks(matrix, values.shape[1]), np.zeros(found.first.shape)
+            own, pulled = self.own_blocks(matrix)[self.size :, :2, :2], np.zeros(found.first.shape)
             pulled[self.group_free] = pulls[self._group_lines]
             gradient[self.size :, :2] = (
                 np.einsum("gab,gabcq,gq->gc", own, found.third, counts[self.of_groups])

@@ -7,10 +7,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fastrt.runtime.arrays import Floats, frozen
-from fastrt.runtime.blocks import Blocks
 from fastrt.choices import MAX_HESSIAN_ITEMS
 from fastrt.estimation.objective import Objective
+from fastrt.estimation.optimize import Point
 from fastrt.irt import sums
 from fastrt.irt.design import design_of
 from fastrt.irt.kernels.scores import Tables
@@ -19,11 +18,13 @@ from fastrt.irt.patterns import Patterns
 from fastrt.model.items import Items
 from fastrt.model.parameters import ParameterMap
 from fastrt.model.population import LOG_SD
-from fastrt.estimation.optimize import Point
+from fastrt.runtime.arrays import Floats, frozen
+from fastrt.runtime.blocks import Blocks
 
 # An item steeper than this is a step function: its slope has run away.
 _STEEPEST, _STEEPEST_IN_LONG_TESTS = 25.0, 10.0
 _LARGEST_LOG_SD = 6.0
+MOST_PARAMETERS = 2 * MAX_HESSIAN_ITEMS  # slopes and steps, for a whole Hessian
 
 
 class Totals(NamedTuple):
@@ -65,7 +66,7 @@ class Likelihood(Objective):
         self.design = design_of(items, parameters.free)
         self.longest = int(totals.lengths.nonzero()[0][-1])
         self.persons, self.unit = totals.persons, totals.mass / totals.persons
-        self.full = len(parameters) <= 2 * MAX_HESSIAN_ITEMS + 2
+        self.full = items.scores.sum() <= MOST_PARAMETERS
         self.work = totals.answers * self.longest + len(parameters) ** 3 / 8
         steepest = _STEEPEST if self.full else _STEEPEST_IN_LONG_TESTS
         bounds = 3 * steepest * np.maximum(items.shifts, 1.0)
@@ -86,6 +87,8 @@ class Likelihood(Objective):
         """With EM's curvature."""
         design, values = self.design, frozen(self.map.values(x))
         nodes, table = design.tabulate(values, self.longest, self.fineness)
+        if not (self.items.linear or table.min() > -np.inf):  # NaN, as from steps out of order
+            return None
         counts, value = self.blocks.total(
             sums.counts_and_loglik, design.outcomes, table, self.items.concave
         )
@@ -109,14 +112,36 @@ class Likelihood(Objective):
     def information(self, terms: Terms) -> tuple[Floats, Floats]:
         design, blocks = self.design, terms.blocks
         [halves] = self.blocks.total(
-            sums.products, design.outcomes, design.slots, self._tables(terms), len(self.map), self.weighted
+            sums.products,
+            design.outcomes,
+            design.slots,
+            self._tables(terms),
+            len(self.map),
+            self.weighted,
         )
         halves[0] = halves[1] - halves[0]
         whole = halves + halves.transpose(0, 2, 1)
         if not (self.items.linear and design.standard):  # Or else the Hessian ignores the scores.
-            blocks = self._add_prior(design.differentiate(terms.values, terms.nodes, terms.counts)[1])
+            blocks = self._add_prior(
+                design.differentiate(terms.values, terms.nodes, terms.counts)[1]
+            )
         whole.ravel()[design.in_matrix] += blocks.take(design.in_blocks)
         return whole[0], whole[-1]
+
+    def item_information(self, terms: Terms) -> Floats:
+        """Each item's own block of the information, from the products of the scores."""
+        design, tables = self.design, self._tables(terms)
+        width = terms.values.shape[1]
+        [blocks] = self.blocks.total(
+            sums.item_products, design.outcomes, design.slots, tables, width
+        )
+        return self._add_prior(blocks)
+
+    def own_covariances(self, blocks: Floats) -> Floats:
+        """The inverses of the free parts of blocks by row of values; 0 where a value is fixed."""
+        free = self.map.free[:, :, None] & self.map.free[:, None]
+        floor = np.eye(blocks.shape[1]) * np.where(free, 1e-12 * self.unit, 1)
+        return np.linalg.inv(blocks * free + floor) * free
 
     def trace_gradient(self, terms: Terms, sandwich: Floats, inverse: Floats) -> Floats:
         design, matrices = self.design, frozen(np.array([sandwich, inverse - sandwich]))
@@ -138,5 +163,7 @@ class Likelihood(Objective):
     def recounted(self, counts: Floats) -> Self:
         blocks, other = list(self.blocks), copy(self)
         parts = np.split(counts, np.cumsum([len(block.counts) for block in blocks])[:-1])
-        other.blocks = Blocks([block._replace(counts=own) for block, own in zip(blocks, parts, strict=True)])
+        other.blocks = Blocks(
+            [block._replace(counts=own) for block, own in zip(blocks, parts, strict=True)]
+        )
         return other

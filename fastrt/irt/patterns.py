@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastrt.runtime.arrays import Array, Floats, Ints, frozen
 from fastrt.data.core import Data
 from fastrt.irt.kernels.patterns import Outcomes, Packed, merge_rows, pack, sort_keys
 from fastrt.model.items import Items
+from fastrt.runtime.arrays import Array, Floats, Ints, frozen
 
 _NO_GROUPS: Ints = frozen(np.zeros(0, np.int32))
 
@@ -57,7 +57,17 @@ def to_patterns(block: Data, items: Items, numbers: Ints) -> Patterns:
     score_zero = np.where(numbers < 0, -1, outcomes.first[numbers] + 1)
     first_group, masses = outcomes.first[len(items)], counts * weights
     runs = pack(
-        layout, groups, keys[:rows], row_bits, score_zero, first_group, outcomes, masses, packed, lengths, tallies
+        layout,
+        groups,
+        keys[:rows],
+        row_bits,
+        score_zero,
+        first_group,
+        outcomes,
+        masses,
+        packed,
+        lengths,
+        tallies,
     )
     used = (
         packed.departures[: packed.first_departure[rows]],

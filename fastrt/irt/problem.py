@@ -1,198 +1,144 @@
-"""A sample's usable items, ready for estimation, and the way back to named parameters."""
+"""A sample's usable items, and the likelihood that they give."""
 
-from statistics import NormalDist
-from typing import Any
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from fastrt.errors import InputError, counted, listing
-from fastrt.estimation.diagnosis import describe_groups, describe_set_aside
+from fastrt.errors import InputError, counted
+from fastrt.estimation.anchors import Anchoring
+from fastrt.estimation.diagnosis import describe_set_aside
 from fastrt.estimation.sample import Sample
-from fastrt.irt.likelihood import Likelihood, Patterns, to_patterns
-from fastrt.irt.ml import Estimate, Model
-from fastrt.irt.result import TwoPLFit
-from fastrt.irt.scale import AnchoredScale, Scale
-from fastrt.model.bank import ItemBank
+from fastrt.irt.likelihood import Likelihood, totals_of
+from fastrt.irt.patterns import to_patterns
+from fastrt.model.families import FAMILIES
+from fastrt.model.items import Shape, items_of
+from fastrt.model.parameters import ParameterMap, Prior
+from fastrt.model.population import LOG_SD, MEAN
+from fastrt.model.responses import logit
 from fastrt.runtime.arrays import Bools, Floats
 
 _FEWEST_ITEMS, _FEWEST_PERSONS = 3, 10
 # If this many persons all gave one answer, it is no accident, and the item measures nothing.
 _UNANIMOUS = 100
-_KEY_LEVEL = 0.05  # the chance of doubting any key, were all slopes 0
 
 
-def _squared_mass(block: Patterns) -> tuple[float]:
-    return (block.counts.dot(block.weights**2),)
+class Request(NamedTuple):
+    """What is to be fitted."""
+
+    sample: Sample
+    shapes: list[Shape]  # by item of the sample
+    held: Mapping[str, float]  # extras that are not estimated
+    anchoring: Anchoring | None
+    fineness: float
 
 
 class Problem:
-    """`fixed` holds the anchors' slopes and intercepts, NaN for free items.
-
-    With `shrinking`, an item that a few persons all got right, or all wrong, is kept for a prior.
-    """
+    """With `shrinking`, an item that a few persons all got right, or all wrong, is kept."""
 
     def __init__(
-        self,
-        sample: Sample,
-        fixed: Floats | None,
-        fineness: float,
-        set_aside: dict[str, str],
-        shrinking: bool = False,
+        self, request: Request, set_aside: dict[str, str], shrinking: bool = False
     ) -> None:
-        self.sample, self.fixed, self.fineness = sample, fixed, fineness
-        self.set_aside = sample.set_aside | set_aside
-        likelihood = self._likelihood()
-        wrong, right = likelihood.totals.tallies.T
-        if not likelihood.totals.tallies.all():
-            free = np.ones(len(right), bool) if fixed is None else np.isnan(fixed[0, self.used])
-            if shrinking and np.count_nonzero(~free | (wrong * right > 0)) >= _FEWEST_ITEMS:
-                totals = likelihood.totals
-                free &= ((wrong + right) * totals.persons / totals.mass).round() >= _UNANIMOUS
-            cases = [wrong + right == 0, free & (wrong == 0), free & (right == 0)]
-            reasons = np.select(cases, ["no responses", "all right", "all wrong"], "")
-            self.set_aside |= {
-                n: str(why) for n, why in zip(self.names, reasons, strict=True) if why
-            }
-            likelihood = self._likelihood()
-        totals = likelihood.totals
-        if totals.persons < _FEWEST_PERSONS or likelihood.longest < 2:
+        self.request, self.sample = request, request.sample
+        self.set_aside = self.sample.set_aside | set_aside
+        self._tally()
+        if unusable := self._unusable(shrinking):
+            self.set_aside |= unusable
+            self._tally()
+        totals = self._totals
+        if totals.persons < _FEWEST_PERSONS or not np.count_nonzero(totals.lengths[2:]):
+            longest = np.flatnonzero(totals.lengths).max(initial=0)
             raise InputError(
                 f"Too few persons to calibrate responses: with {totals.persons:.0f}, and at most "
-                f"{counted(likelihood.longest, 'answer')} each, the information matrix cannot be "
+                f"{counted(longest, 'answer')} each, the information matrix cannot be "
                 f"inverted. It takes {_FEWEST_PERSONS} or more, with several answers each."
             )
-        scale = Scale(likelihood.items)
-        if fixed is not None:
-            if np.isnan(fixed[0, self.used]).all():
-                raise InputError("Nobody answered any of the anchor items.")
-            scale = AnchoredScale(fixed[::-1, self.used])
-        self.model = Model(likelihood, scale)
+        if request.anchoring is not None and not self.anchored.any():
+            raise InputError("Nobody answered any of the anchor items.")
+        weighted, fineness = self.sample.weighted, request.fineness
+        self.objective = Likelihood(
+            self._blocks, totals, self.items, self._map(), weighted, fineness
+        )
+        if self.items.extras:
+            self.objective = self.objective.under(self._family_prior())
 
-    def _likelihood(self) -> Likelihood:
-        self.names = [name for name in self.sample.names if name not in self.set_aside]
-        self.used = np.array([name not in self.set_aside for name in self.sample.names])
+    def _tally(self) -> None:
+        names, anchoring = self.sample.names, self.request.anchoring
+        usable = [name not in self.set_aside for name in names]
+        self.used: Bools = np.array(usable)
+        self.names = [name for name, use in zip(names, usable, strict=True) if use]
         if len(self.names) < _FEWEST_ITEMS:
             raise InputError(
-                f"The 2PL needs at least three usable items, but there are {len(self.names)}. "
+                f"The response model needs at least three usable items, but there are "
+                f"{len(self.names)}. "
                 + " ".join(describe_set_aside(self.set_aside, "response model"))
             )
+        shapes = (shape for shape, use in zip(self.request.shapes, usable, strict=True) if use)
+        self.items = items_of(tuple(shapes))
         numbers = self.used.cumsum() * self.used - 1
-        blocks = self.sample.blocks.map(to_patterns, numbers).keep()
-        return Likelihood(blocks, self.sample.weighted, self.fineness)
+        self._blocks = self.sample.blocks.map(to_patterns, self.items, numbers).keep()
+        self._totals = totals_of(self._blocks, self.items)
+        # By item and score, the weight of those who have it.
+        self.tallies: Floats = self._totals.tallies[self.items.outcomes]
+        self.anchored: Bools = (
+            np.zeros(len(self.names), bool) if anchoring is None else anchoring.rows[self.used] >= 0
+        )
+
+    def _unusable(self, shrinking: bool) -> dict[str, str]:
+        if np.count_nonzero(self.tallies) == self.items.scores.sum():
+            return {}
+        answers, varied = self.tallies.sum(axis=1), np.count_nonzero(self.tallies, axis=1) > 1
+        constant = ~varied & ~self.anchored
+        if shrinking and np.count_nonzero(~constant) >= _FEWEST_ITEMS:
+            persons = answers * self._totals.persons / self._totals.mass
+            constant &= persons.round() >= _UNANIMOUS
+        cases = [answers == 0, constant & (self.tallies[:, 0] == 0), constant]
+        reasons = np.select(cases, ["no responses", "all right", "all wrong"], "")
+        return {name: str(why) for name, why in zip(self.names, reasons, strict=True) if why}
+
+    def _map(self) -> ParameterMap:
+        items, size = self.items, len(self.items)
+        initial = np.zeros((size + 1, items.shifts.shape[1]))
+        free = np.zeros(initial.shape, bool)
+        padded = self.tallies + 0.5 * self._totals.mass / self._totals.persons
+        for shape, rows in zip(items.shapes, items.members, strict=True):
+            family, counts = FAMILIES[shape.model], padded[rows, : shape.scores]
+            initial[rows, 0] = family.first_slope
+            initial[rows, 1 : shape.scores] = family.first_steps(
+                counts / counts.sum(axis=1)[:, None]
+            )
+            free[rows, int(family.unit_slope) : shape.scores] = True
+            free[size, LOG_SD] |= family.unit_slope
+            for column, extra in enumerate(family.extras, shape.scores):
+                held = self.request.held.get(extra.name)
+                initial[rows, column] = extra.centre if held is None else logit(np.array(held))
+                free[rows, column] = held is None
+        if (anchoring := self.request.anchoring) is not None:
+            rows = np.flatnonzero(self.anchored)
+            anchors = anchoring.bank.responses.select(anchoring.rows[self.used][rows])
+            assert anchors is not None
+            initial[rows, : anchors.values.shape[1]], free[rows] = anchors.values, False
+            free[size, [MEAN, LOG_SD]] = True
+        return ParameterMap(initial, free)
+
+    def _family_prior(self) -> Prior:
+        parameters = self.objective.map
+        centre, precision = np.zeros((2, *parameters.free.shape))
+        for shape, rows in zip(self.items.shapes, self.items.members, strict=True):
+            for column, extra in enumerate(FAMILIES[shape.model].extras, shape.scores):
+                centre[rows, column] = extra.centre
+                precision[rows, column] = self.objective.unit / extra.spread**2
+        return Prior(parameters.select(centre), parameters.select(precision))
+
+    @property
+    def answers(self) -> Floats:
+        """By item, about how many persons answered it."""
+        return self.tallies.sum(axis=1) / self.objective.unit
 
     def named(self, items: Bools) -> list[str]:
         return [self.names[item] for item in np.flatnonzero(items)]
 
-    def runaways(self, x: Floats) -> list[str]:
-        away = self.model.scale.free.copy()
-        away[self.model.scale.free] = self.model.runaways(x, 0.5)
-        return self.named(away)
-
-    @property
-    def shrunk(self) -> list[str]:
-        return [] if self.model.prior is None else self.named(self.model.precision()[1] > 0)
-
-    def _block_variances(self, estimate: Estimate) -> Floats:
-        """For very long tests: each item's own 2 × 2 block, plus the doubt about the scale."""
-        likelihood, scale = self.model.likelihood, self.model.scale
-        theta, mass = scale.theta(estimate.x), likelihood.totals.mass
-        level, cross, steep = likelihood.item_information(theta)
-        level, steep = np.array([level, steep]) + self.model.precision()
-        slope = theta[len(level) :]
-        variances = np.array([steep, level, -cross]) / np.maximum(level * steep - cross**2, 1e-200)
-        variances[:2] += slope**2 / [[mass], [2 * mass]]
-        variances *= likelihood.blocks.total(_squared_mass)[0] / mass
-        if self.fixed is not None:
-            mean, sd = estimate.x[-2:]
-            variances[1:] /= [[sd * sd], [sd]]
-            variances[0] += mean * (mean * variances[1] - 2 * variances[2])
-            variances[2] -= mean * variances[1]
-            variances *= np.isnan(self.fixed[0, self.used])
-        return variances
-
-    def _spread(self, values: Floats, copies: int) -> Floats:
-        """Values for the used items, with NaN for the others along the last `copies` axes."""
-        if not self.set_aside:
-            return values
-        used = np.tile(self.used, values.shape[-1] // len(self.names))
-        spread = np.full(values.shape[:-copies] + used.shape * copies, np.nan)
-        places: Any = (..., *np.ix_(*[used] * copies))
-        spread[places] = values
-        return spread
-
-    def _notes(self, estimate: Estimate, method: str, slope: Floats, slope_se: Floats) -> list[str]:
-        totals, names = self.model.likelihood.totals, self.sample.names
-        size = f"{counted(totals.persons, 'person')}, {counted(len(self.names), 'item')}"
-        notes = [f"Response model ({method}): {size}."]
-        if estimate.failure:
-            away = f" for {listing(found)}" if (found := self.runaways(estimate.x)) else ""
-            notes.append(f"It did not converge: {estimate.failure}{away}.")
-        clear = NormalDist().inv_cdf(_KEY_LEVEL / len(self.names)) * slope_se
-        if (negative := ((slope < clear) & (slope_se > 0)).nonzero()[0]).size:
-            notes.append(
-                f"Negative slope, so check the key: {listing(names[i] for i in negative)}."
-            )
-        if shrunk := self.shrunk:
-            notes.append(f"Too few answers, so shrunk towards the other items: {listing(shrunk)}.")
-        notes += self.sample.notes + describe_set_aside(self.set_aside, "response model")
-        if self.model.likelihood.longest < len(self.names):
-            notes += describe_groups(self.sample.blocks, "responses", names, self.used)
-        return notes
-
-    def result(self, estimate: Estimate, method: str, notes: list[str]) -> TwoPLFit:
-        model, items, weighted = self.model, len(self.names), self.sample.weighted
-        covariances: list[Any] = []
-        if not estimate.failure and (curvature := estimate.curvature) is not None:
-            inverse = model.covariance(curvature)
-            if inverse is None:
-                estimate = estimate._replace(failure="the data do not identify every parameter")
-            else:
-                products = curvature.products
-                if model.prior is not None:
-                    products = products + np.diag(model.unit * model.prior.precision)
-                covariances = [inverse, inverse @ products @ inverse]
-                covariances.insert(0, covariances[weighted])
-        unbiased = method not in ("ml", "map", "rmml")
-        theta, covariances, mean, sd = model.scale.report(estimate.x, covariances, unbiased)
-        if covariances:
-            own = covariances[0]
-            variances = np.append(own.diagonal(), own.diagonal(items)).reshape(3, items)
-        elif estimate.failure:
-            variances = np.full((3, items), np.nan)
-            theta = np.clip(theta, -99, 99)
-        else:
-            variances = self._block_variances(estimate)
-        intercept, slope = self._spread(theta.reshape(2, items), 1)
-        if self.fixed is not None:
-            slope, intercept = np.where(np.isnan(self.fixed), [slope, intercept], self.fixed)
-        variances = self._spread(variances, 1)
-        intercept_se, slope_se = np.sqrt(np.abs(variances[:2]))
-        first, *rest = self._notes(estimate, method, slope, slope_se)
-        bank = ItemBank(
-            names=self.sample.names,
-            slope=slope,
-            intercept=intercept,
-            slope_se=slope_se,
-            intercept_se=intercept_se,
-            notes=[first, *notes, *rest],
-        )
-        matrices: list[Any] = [self._spread(matrix, 2) for matrix in covariances]
-        cov, observed, sandwich = matrices or [None] * 3
-        return TwoPLFit(
-            bank=bank,
-            slope_se=slope_se,
-            intercept_se=intercept_se,
-            cov=cov,
-            observed_cov=observed,
-            sandwich_cov=sandwich,
-            pair_cov=variances[2],
-            loglik=float(estimate.loglik),
-            converged=not estimate.failure,
-            method=method,
-            n_persons=round(model.likelihood.totals.persons),
-            n_parameters=len(estimate.x),
-            ability_mean=mean,
-            ability_sd=sd,
-            set_aside=self.set_aside,
-            shrunk=self.shrunk,
-        )
+    def runaways(self, x: Floats) -> Bools:
+        """By item."""
+        away = self.objective.map.spread(self.objective.runaways(x, 0.5))
+        return away[: len(self.items)].any(axis=1)

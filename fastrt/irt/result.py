@@ -1,41 +1,51 @@
-"""The result of a 2PL fit."""
+"""The result of fitting a response model."""
 
 import math
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from fastrt.data.results import Result
+from fastrt.data.results import Result, immutable
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Floats
 
 
-@dataclass(eq=False, repr=False)
-class TwoPLFit(Result):
+@immutable
+class IrtFit(Result):
     """Item parameters of the response model. Items that were set aside have NaN.
 
-    Covariances are over all intercepts and then all slopes. `cov` is the inverse of the observed
-    information, or the sandwich where persons have weights. Very long tests have neither.
+    Covariances are over all intercepts (or first steps, then second ones and so on), then all
+    slopes, then all guessing values. `cov` is the inverse of the observed information, or the
+    sandwich where persons have weights. Very long tests have neither.
     """
 
     bank: ItemBank
-    slope_se: Floats
-    intercept_se: Floats
     cov: Floats | None
     observed_cov: Floats | None
     sandwich_cov: Floats | None
-    pair_cov: Floats  # of each item's intercept with its slope
+    item_cov: Floats  # each item's own block, over its slope, steps and the logits of its extras
     loglik: float
     converged: bool
     method: str
     n_persons: int
     n_parameters: int
-    ability_mean: float  # 0 and 1 unless anchors fix the scale
+    ability_mean: float  # 0 and 1 unless anchors or unit slopes fix the scale
     ability_sd: float
     set_aside: dict[str, str]
-    shrunk: list[str]  # the items under a prior
-    freed: list[str] = field(default_factory=list)  # anchors that had drifted
+    shrunk: list[str]  # the items that were shrunk towards the others
+    freed: list[str]  # anchors that had drifted
+
+    @property
+    def slope_se(self) -> Floats:
+        return self.bank.slope_se
+
+    @property
+    def intercept_se(self) -> Floats:
+        return self.bank.intercept_se
+
+    @property
+    def steps_se(self) -> Floats:
+        return self.bank.steps_se
 
     @property
     def message(self) -> str:
@@ -43,24 +53,32 @@ class TwoPLFit(Result):
 
     @property
     def aic(self) -> float:
-        return 2 * self.n_parameters - 2 * self.loglik
+        return aic(self.loglik, self.n_parameters)
 
     @property
     def bic(self) -> float:
-        return math.log(self.n_persons) * self.n_parameters - 2 * self.loglik
+        return bic(self.loglik, self.n_parameters, self.n_persons)
 
     @property
     def difficulty_se(self) -> Floats:
         difficulty = self.bank.difficulty
         variance = self.intercept_se**2 + difficulty * (
-            2 * self.pair_cov + difficulty * self.slope_se**2
+            2 * self.item_cov[:, 0, 1] + difficulty * self.slope_se**2
         )
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.sqrt(variance) / np.abs(self.bank.slope)
 
     def columns(self) -> dict[str, Any]:
-        return {**self.bank.columns(), "difficulty_se": self.difficulty_se}
+        columns = self.bank.columns()
+        return columns | ({"difficulty_se": self.difficulty_se} if "difficulty" in columns else {})
 
     def summary(self) -> list[str]:
-        fit = f"Log-likelihood {self.loglik:,.3f}, AIC {self.aic:,.1f}, BIC {self.bic:,.1f}."
-        return [*self.bank.notes, fit]
+        return self.bank.notes
+
+
+def aic(loglik: float, parameters: int) -> float:
+    return 2 * parameters - 2 * loglik
+
+
+def bic(loglik: float, parameters: int, persons: float) -> float:
+    return math.log(persons) * parameters - 2 * loglik

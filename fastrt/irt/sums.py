@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from fastrt.runtime.arrays import Floats, frozen
 from fastrt.irt.kernels.counts import expected_counts
 from fastrt.irt.kernels.information import score_products
 from fastrt.irt.kernels.items import Slots
+from fastrt.irt.kernels.own import own_products
 from fastrt.irt.kernels.patterns import Outcomes
 from fastrt.irt.kernels.scores import Tables
 from fastrt.irt.kernels.trace import trace_sums
 from fastrt.irt.patterns import Patterns
+from fastrt.runtime.arrays import Floats, frozen
 from fastrt.runtime.compile import parts_for
 from fastrt.runtime.numerics import aligned_zeros
 
@@ -26,6 +27,10 @@ def _summed(parts: Floats) -> Floats:
     return parts[0] if len(parts) == 1 else parts.sum(axis=0)
 
 
+def _table_parts(block: Patterns, table: Floats) -> int:
+    return parts_for(len(block.packed.departures), max(1 << 14, 16 * len(table)), 16)
+
+
 def _matrix_parts(block: Patterns, parameters: int) -> int:
     """Each part has its own square sums, so long tests get fewer."""
     most = 16 if parameters < 200 else 8 if parameters < 600 else 4
@@ -34,25 +39,45 @@ def _matrix_parts(block: Patterns, parameters: int) -> int:
 
 def totals(block: Patterns, items: int) -> tuple[Any, ...]:
     counts, lengths = block.counts, np.bincount(block.lengths, minlength=items + 1)
-    return block.tallies, counts.sum(), counts.dot(block.weights), counts.dot(block.lengths), lengths
+    return (
+        block.tallies,
+        counts.sum(),
+        counts.dot(block.weights),
+        counts.dot(block.lengths),
+        lengths,
+    )
 
 
 def counts_and_loglik(
     block: Patterns, outcomes: Outcomes, table: Floats, concave: bool
 ) -> tuple[Floats, float]:
-    parts = parts_for(len(block.packed.departures), max(1 << 14, 16 * len(table)), 16)
+    parts = _table_parts(block, table)
     counts, logliks, masses = _by_part(parts, table), np.empty(parts), block.counts * block.weights
     expected_counts(parts, block.packed, outcomes, masses, table, concave, counts, logliks)
     return _summed(counts), sum(logliks.tolist())
 
 
 def products(
-    block: Patterns, outcomes: Outcomes, slots: Slots, tables: Tables, parameters: int, weighted: bool
+    block: Patterns,
+    outcomes: Outcomes,
+    slots: Slots,
+    tables: Tables,
+    parameters: int,
+    weighted: bool,
 ) -> tuple[Floats]:
     parts, masses = _matrix_parts(block, parameters), block.counts * block.weights
     out = np.zeros((parts, 3 if weighted else 2, parameters, parameters))
     weights = frozen(block.weights) if weighted else _UNWEIGHTED
     score_products(parts, block.packed, outcomes, slots, masses, weights, tables, out)
+    return (_summed(out),)
+
+
+def item_products(
+    block: Patterns, outcomes: Outcomes, slots: Slots, tables: Tables, width: int
+) -> tuple[Floats]:
+    parts, masses = _table_parts(block, tables.log_chances), block.counts * block.weights
+    out = np.zeros((parts, len(outcomes.first) - 1, width, width))
+    own_products(parts, block.packed, outcomes, slots, masses, tables, out)
     return (_summed(out),)
 
 
@@ -68,5 +93,7 @@ def pushes_and_pulls(
     parts, masses = _matrix_parts(block, matrices.shape[1]), block.counts * block.weights
     out = _by_part(parts, traces), _by_part(parts, tables.lines)
     weights = frozen(block.weights) if weighted else _UNWEIGHTED
-    trace_sums(parts, block.packed, outcomes, slots, masses, weights, tables, matrices, traces, *out)
+    trace_sums(
+        parts, block.packed, outcomes, slots, masses, weights, tables, matrices, traces, *out
+    )
     return _summed(out[0]), _summed(out[1])

@@ -6,7 +6,6 @@ level + tilt·(θ − pivot). Variances are those of known abilities, which for 
 the true ones.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from scipy.special import chdtrc, expit
 
 from fastrt.data.core import Data
 from fastrt.irt.ability import estimate_ability
-from fastrt.irt.likelihood import Likelihood, Patterns, to_patterns
+from fastrt.irt.curves import Curves
 from fastrt.item_checks.changes import LEVEL, ROUNDS, SETTLED, Change, bank_error
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Bools, Floats
@@ -68,13 +67,6 @@ class ResponseCheck(NamedTuple):
     slope: Change
 
 
-def _patterns(block: Data, bank: ItemBank) -> Patterns:
-    cells, used = block.cells("responses"), ~np.isnan(bank.slope)
-    places = np.arange(len(bank), dtype=np.int32)[bank.match(cells, "responses")]
-    own = replace(cells, names=bank.names, items=places[cells.items])
-    return to_patterns(replace(block, responses=own), used.cumsum() * used - 1)
-
-
 def _answer_sums(block: Data, bank: ItemBank) -> tuple[Floats]:
     """By item, the sums of the weights to the powers 0, 1 and 2."""
     sums, matched = np.zeros((3, len(bank))), bank.match(block.cells("responses"), "responses")
@@ -114,14 +106,12 @@ def _fit_cohort(blocks: Blocks[Data], bank: ItemBank, cohort: Cohort) -> Cohort:
     return cohort
 
 
-def _counts(likelihood: Likelihood, bank: ItemBank, cohort: Cohort, worth: Floats) -> Counts:
-    used, standard = ~np.isnan(bank.slope), _standardised(bank, cohort)
-    nodes, found = likelihood.curves(np.r_[standard.intercept[used], standard.slope[used]])
-    mass = found[0].sum(axis=0)
+def _counts(curves: Curves, bank: ItemBank, cohort: Cohort, worth: Floats) -> Counts:
+    theta, counts = curves.counts(bank, *cohort)
+    mass = counts.sum(axis=(0, 1))
     reached = mass >= 1e-7 * mass.sum()
-    counts = np.zeros((2, len(bank), reached.sum()))
-    counts[:, used] = found[..., reached]
-    return Counts(cohort.mean + cohort.sd * nodes[reached], *counts * worth[:, None])
+    counts = counts[..., reached] * worth[:, None, None]
+    return Counts(theta[reached], counts.sum(axis=1), counts[:, 1])
 
 
 def _moments(weights: Floats, theta: Floats) -> tuple[Floats, Floats, Floats]:
@@ -241,12 +231,12 @@ def _moved(bank: ItemBank, pivot: Floats, level: Floats, tilt: Floats, which: Bo
 
 
 def check_responses(blocks: Blocks[Data], bank: ItemBank) -> ResponseCheck:
-    likelihood = Likelihood(blocks.map(_patterns, bank).keep(), False)
+    curves = Curves(blocks, bank)
     answers, weight, squared = blocks.total(_answer_sums, bank)[0]
     working, cohort, worth = bank, Cohort(), np.nan_to_num(weight / squared)
     for _ in range(ROUNDS):
         cohort = _fit_cohort(blocks, working, cohort)
-        counts = _counts(likelihood, working, cohort, worth)
+        counts = _counts(curves, working, cohort, worth)
         refit = _at_shared_pivot(_refit(counts, bank), bank)
         level, tilt = _changes(refit, bank, cohort)
         last = working

@@ -1,76 +1,34 @@
 """`ItemBank`: item parameters for both models, and the file that stores them."""
 
 import json
-import math
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, TypeVar
 
 import numpy as np
 
-from fastrt.choices import BANK_FIELDS, TIME_METHODS
+from fastrt.choices import TIME_METHODS
 from fastrt.data.cells import Cells
 from fastrt.data.core import KINDS, Kind, check_names
-from fastrt.data.results import Result
+from fastrt.data.results import FixedDict, FixedList, Result
 from fastrt.errors import InputError, check_choice, counted, listing
-from fastrt.runtime.arrays import Floats, Ints, frozen
+from fastrt.model.document import Null, from_document, to_document
+from fastrt.model.families import EXTRAS
+from fastrt.model.responses import ResponseModel
+from fastrt.runtime.arrays import Bools, Floats, Ints, frozen
 from fastrt.runtime.atomic import PathLike, replacing
 
-FORMAT_VERSION = 1
-PAIRS: dict[Kind, tuple[str, str]] = {
-    "times": ("alpha", "beta"),
-    "responses": ("slope", "intercept"),
-}
-PARAMETERS = (*PAIRS["times"], *PAIRS["responses"])
-_HEADER = {
-    "format": "fastrt item bank",
-    "format_version": FORMAT_VERSION,
-    "time_unit": "s",
-    "time_model": "log(time) ~ Normal(beta - tau, 1 / alpha^2)",
-    "response_model": "logit P(right) = intercept + slope * theta, theta ~ Normal(0, 1)",
-}
-# Beyond these, exponentials overflow; no real item comes near.
-_LARGEST = {"alpha": 1e6, "beta": 100.0, "slope": 100.0, "intercept": 1000.0}
+T = TypeVar("T")
 
-
-@dataclass(frozen=True)
-class Null:
-    """How a screening statistic departs from the model among persons with about `items` items."""
-
-    items: float
-    persons: float
-    shift: float
-    spread: float
-
-
+# How messages name the parameters that each measure needs.
+NEEDS: dict[Kind, str] = {"times": "alpha and beta", "responses": "slope and intercept"}
+_ESTIMATES = ("alpha", "beta", "slope", "steps", *EXTRAS)
+_ARRAYS = (*_ESTIMATES, *(f"{field}_se" for field in _ESTIMATES))
+_SETTINGS = ("speed_sd", "time_method", "nulls", "notes")
+_LARGEST = {"alpha": 1e6, "beta": 100.0}
 _FIXED = "An ItemBank cannot be changed. Make another with bank.replace({}=...)."
-
-
-def _refuse_change(*_: Any, **__: Any) -> NoReturn:
-    raise TypeError(_FIXED.format("keyword"))
-
-
-class _FixedList(list[Any]):
-    """Unlike a tuple, it equals a list and selects a frame's columns."""
-
-    append = extend = insert = remove = pop = clear = sort = reverse = _refuse_change
-    __setitem__ = __delitem__ = __imul__ = _refuse_change
-
-    def __iadd__(self, other: Any) -> Any:  # type: ignore[misc]
-        return [*self, *other]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return list, (list(self),)
-
-
-class _FixedDict(dict[str, Any]):
-    update = setdefault = pop = popitem = clear = _refuse_change
-    __setitem__ = __delitem__ = __ior__ = _refuse_change
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (dict(self),)
+_REMEMBERED = 8
 
 
 def _loosely(name: str) -> str:
@@ -79,7 +37,7 @@ def _loosely(name: str) -> str:
 
 
 class ItemBank(Result):
-    """Item parameters. An item whose pair is NaN is known, but not used in that model.
+    """Item parameters. An item whose parameters are NaN is known, but not used in that model.
 
     Times follow log t ~ N(beta − τ, 1/alpha²), in seconds. Responses follow
     logit P = intercept + slope·θ, with no factor 1.7. A bank never changes; see `replace`.
@@ -88,11 +46,21 @@ class ItemBank(Result):
     alpha: Any
     beta: Any
     slope: Any
-    intercept: Any
+    steps: Any
     alpha_se: Any
     beta_se: Any
     slope_se: Any
-    intercept_se: Any
+    steps_se: Any
+    names: list[str]
+    kinds: list[Kind]  # the measures that it can score
+    speed_sd: float | None
+    time_method: str
+    nulls: dict[str, list[Null]]
+    notes: list[str]
+    _responses: ResponseModel | None
+    _numbers: dict[str, int]
+    _times: tuple[Floats, Floats]
+    _memory: dict[Hashable, Any]
 
     def __init__(
         self,
@@ -102,69 +70,98 @@ class ItemBank(Result):
         beta: Any = None,
         slope: Any = None,
         intercept: Any = None,
+        steps: Any = None,
+        models: str | Sequence[str] | None = None,
         speed_sd: float | None = None,
         time_method: str = "ml",
         nulls: Mapping[str, Sequence[Null]] | None = None,
         notes: Sequence[str] = (),
-        **standard_errors: Any,
+        **more: Any,
     ) -> None:
-        if unknown := set(standard_errors) - set(BANK_FIELDS):
-            raise TypeError(f"ItemBank has no keyword {listing(sorted(unknown))}")
-        given = dict(zip(PARAMETERS, (alpha, beta, slope, intercept), strict=True))
-        for field in BANK_FIELDS:
-            setattr(self, field, _vector(field, given.get(field, standard_errors.get(field))))
-        sizes = {len(column) for column in self._fields().values()}
-        # The measures that this bank can score.
-        self.kinds: list[Kind] = _FixedList(
-            kind for kind in KINDS if any(given[f] is not None for f in PAIRS[kind])
-        )
-        if not self.kinds:
+        given = {
+            "alpha": alpha,
+            "beta": beta,
+            "slope": slope,
+            "intercept": intercept,
+            "steps": steps,
+        }
+        arrays = _arrays(given | more)
+        sizes = {len(array) for array in arrays.values()}
+        pairs = zip(KINDS, (("alpha", "beta"), ("slope", "steps")), strict=True)
+        present = {kind: len(arrays.keys() & pair) for kind, pair in pairs}
+        if not any(present.values()):
             raise InputError("An item bank needs alpha and beta, slope and intercept, or both.")
-        self.names: list[str] = _FixedList(
-            map(str, range(1, max(sizes) + 1) if names is None else names)
-        )
-        if sizes != {len(self.names)} or not self.names:
+        names = FixedList(map(str, range(1, max(sizes) + 1) if names is None else names))
+        if sizes != {len(names)} or not names:
             raise InputError("An item bank needs one name and one of each parameter for each item.")
-        check_names(self.names)
+        check_names(names)
+        for kind in (kind for kind in KINDS if present[kind] == 1):
+            raise InputError(f"Give {NEEDS[kind]} together.")
         if speed_sd is not None and not 0 <= speed_sd < np.inf:
             raise InputError(f"speed_sd must be a number of 0 or more, not {speed_sd}.")
-        self.speed_sd = None if speed_sd is None else float(speed_sd)
         check_choice("time_method", time_method, TIME_METHODS)
-        self.time_method = time_method
-        self.nulls: dict[str, list[Null]] = _FixedDict(
-            {name: _FixedList(classes) for name, classes in (nulls or {}).items()}
+        vars(self).update(
+            dict.fromkeys(_ARRAYS) | arrays,
+            names=names,
+            kinds=FixedList(kind for kind in KINDS if present[kind]),
+            speed_sd=None if speed_sd is None else float(speed_sd),
+            time_method=time_method,
+            nulls=FixedDict({name: FixedList(own) for name, own in (nulls or {}).items()}),
+            notes=FixedList(map(str, notes)),
+            _numbers={name: number for number, name in enumerate(names)},
+            _responses=None,
+            _memory={},
         )
-        self.notes: list[str] = _FixedList(map(str, notes))
-        self._numbers = {name: number for number, name in enumerate(self.names)}
-        self._pairs = {kind: self._checked_pair(kind) for kind in self.kinds}
+        if present["times"]:
+            vars(self)["_times"] = self._checked_times()
+        if present["responses"]:
+            extras = {name: arrays[name] for name in EXTRAS if name in arrays}
+            vars(self)["_responses"] = ResponseModel(names, self.slope, self.steps, extras, models)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if "_pairs" in vars(self):  # which the constructor sets last
-            raise AttributeError(_FIXED.format(name))
-        super().__setattr__(name, value)
+        raise AttributeError(_FIXED.format(name))
 
     def __delattr__(self, name: str) -> None:
         raise AttributeError(_FIXED.format(name))
 
-    def _fields(self) -> dict[str, Floats]:
-        return {
-            field: getattr(self, field) for field in BANK_FIELDS if getattr(self, field) is not None
-        }
-
-    def _checked_pair(self, kind: Kind) -> tuple[Floats, Floats]:
-        first, second = (getattr(self, field) for field in PAIRS[kind])
-        if first is None or second is None:
-            raise InputError(f"Give {' and '.join(PAIRS[kind])} together.")
-        unused = np.isnan(first) & np.isnan(second)
-        for field, column in zip(PAIRS[kind], (first, second), strict=True):
-            low = 0 if field == "alpha" else -_LARGEST[field]
-            if not (valid := (column > low) & (column < _LARGEST[field]) | unused).all():
-                wrong = ~valid
+    def _checked_times(self) -> tuple[Floats, Floats]:
+        unused = np.isnan(self.alpha) & np.isnan(self.beta)
+        for field, largest in _LARGEST.items():
+            column, low = getattr(self, field), 0 if field == "alpha" else -largest
+            if not (valid := (column > low) & (column < largest) | unused).all():
                 raise InputError(
-                    f"Item {self.names[np.argmax(wrong)]!r}: {field} must lie between {low:g} "
-                    f"and {_LARGEST[field]:g}, not {column[wrong][0]:g}."
+                    f"Item {self.names[np.argmax(~valid)]!r}: {field} must lie between {low:g} "
+                    f"and {largest:g}, not {column[~valid][0]:g}."
                 )
-        return frozen(np.where(unused, 0.0, first)), frozen(np.where(unused, 0.0, second))
+        return frozen(np.where(unused, 0.0, self.alpha)), frozen(np.where(unused, 0.0, self.beta))
+
+    def _need(self, kind: Kind) -> None:
+        if kind not in self.kinds:
+            raise InputError(f"The bank has no {NEEDS[kind]}, so it cannot score {kind}.")
+
+    @property
+    def responses(self) -> ResponseModel:
+        self._need("responses")
+        assert self._responses is not None
+        return self._responses
+
+    @property
+    def models(self) -> list[str] | None:
+        return self._responses and self._responses.models
+
+    def _of_binary(self, by_step: Floats | None) -> Any:
+        if by_step is None or by_step.shape[1] == 1:
+            return None if by_step is None else by_step[:, 0]
+        return frozen(np.where(self.responses.scores == 2, by_step[:, 0], np.nan))
+
+    @property
+    def intercept(self) -> Any:
+        """The one step of each item that is scored 0 and 1."""
+        return self._of_binary(self.steps)
+
+    @property
+    def intercept_se(self) -> Any:
+        return self._of_binary(self.steps_se)
 
     @property
     def difficulty(self) -> Any:
@@ -175,8 +172,24 @@ class ItemBank(Result):
             return -self.intercept / self.slope
 
     def chances(self, theta: Floats) -> Floats:
-        """The probability of a right answer, items by abilities."""
-        return 0.5 + 0.5 * np.tanh(0.5 * (self.intercept[:, None] + np.outer(self.slope, theta)))
+        """The probability of a right answer, or the expected share of an item's top score; items
+        by abilities."""
+        chances = self.responses.chances(theta)
+        expected = np.einsum("ikq,k->iq", chances, np.arange(chances.shape[1]))
+        return expected / (self.responses.scores - 1)[:, None]
+
+    def unused(self, kind: Kind) -> Bools:
+        """Which items are set aside from the model of this measure."""
+        self._need(kind)
+        return np.isnan(self.alpha if kind == "times" else self.slope)
+
+    def remember(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Keep what follows from the bank and `key` alone, since every block of a job needs it."""
+        if (found := self._memory.get(key)) is None:
+            if len(self._memory) >= _REMEMBERED:
+                self._memory.clear()
+            found = self._memory[key] = make()
+        return found
 
     def __len__(self) -> int:
         return len(self.names)
@@ -196,10 +209,7 @@ class ItemBank(Result):
 
     def match(self, cells: Cells, kind: Kind) -> Ints | slice:
         """The bank's entries for the items of `cells`: by name, or for arrays by position."""
-        if kind not in self._pairs:
-            raise InputError(
-                f"The bank has no {' and '.join(PAIRS[kind])}, so it cannot score {kind}."
-            )
+        self._need(kind)
         if cells.names == self.names or (not cells.named and len(cells.names) == len(self)):
             return slice(None)
         if not cells.named:
@@ -217,61 +227,58 @@ class ItemBank(Result):
             )
         return numbers
 
-    def parameters(self, cells: Cells, kind: Kind) -> tuple[Floats, Floats]:
-        """The model's pair in the order of `cells.names`, with zeros for unused items."""
+    def parameters(self, cells: Cells, kind: Kind = "times") -> tuple[Floats, Floats]:
+        """α and β in the order of `cells.names`, with zeros for unused items."""
         matched = self.match(cells, kind)
-        first, second = self._pairs[kind]
         if isinstance(matched, slice):
-            return first, second
-        return frozen(first[matched]), frozen(second[matched])
+            return self._times
+        return frozen(self._times[0][matched]), frozen(self._times[1][matched])
+
+    def keywords(self) -> dict[str, Any]:
+        """Those from which the constructor makes this bank."""
+        fields = ("names", *_ARRAYS, "models", *_SETTINGS)
+        return {field: value for field in fields if (value := getattr(self, field)) is not None}
 
     def replace(self, **changes: Any) -> "ItemBank":
         """A copy with other values for some of the constructor's keywords."""
-        keywords = ("names", "speed_sd", "time_method", "nulls", "notes")
-        kept = {name: getattr(self, name) for name in keywords}
-        return ItemBank(**{**kept, **self._fields(), **changes})
+        kept = self.keywords()
+        for ending in ("", "_se"):
+            if f"intercept{ending}" in changes:
+                kept.pop(f"steps{ending}", None)
+        return ItemBank(**kept | changes)
 
     def join(self, other: "ItemBank") -> "ItemBank":
         """This bank of times, with the response model of `other`."""
-        names = list(dict.fromkeys(self.names + other.names))
-        columns = {}
+        names, columns = list(dict.fromkeys(self.names + other.names)), dict[str, Any]()
         for bank in (self, other):
             rows = np.array([bank._numbers.get(name, -1) for name in names])
-            for field, column in bank._fields().items():
-                columns[field] = np.where(rows < 0, np.nan, column[rows])
+            for field, column in bank.keywords().items():
+                if field in _ARRAYS:
+                    columns[field] = np.where(rows < 0, np.nan, column[rows].T).T
+                elif field == "models":
+                    columns[field] = [column[row] for row in rows]
         return self.replace(names=names, notes=self.notes + other.notes, **columns)
 
     def columns(self) -> dict[str, Any]:
-        difficulty = {} if self.slope is None else {"difficulty": self.difficulty}
-        return {"item": list(self.names), **self._fields(), **difficulty}
+        fields = ("alpha", "beta", "slope", "intercept")
+        found = {
+            name: getattr(self, name)
+            for name in (*fields, *(f"{f}_se" for f in fields), "difficulty")
+        }
+        return {"item": list(self.names), **{n: c for n, c in found.items() if c is not None}}
 
     def summary(self) -> list[str]:
         return [f"ItemBank: {counted(len(self), 'item')}; {' and '.join(self.kinds)}.", *self.notes]
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, ItemBank) and self._document() == other._document()
+        return isinstance(other, ItemBank) and to_document(self) == to_document(other)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Unpickled arrays would be writable, for which every kernel would compile again.
-        return _from_document, (self._document(),)
-
-    def _document(self) -> dict[str, Any]:
-        columns = {
-            field: [value if math.isfinite(value) else None for value in column.tolist()]
-            for field, column in self._fields().items()
-        }
-        rows = zip(self.names, *columns.values(), strict=True)
-        return {
-            **_HEADER,
-            "notes": self.notes,
-            "speed_sd": self.speed_sd,
-            "time_method": self.time_method,
-            "items": [dict(zip(["name", *columns], row, strict=True)) for row in rows],
-            "nulls": {name: list(map(asdict, classes)) for name, classes in self.nulls.items()},
-        }
+        return _from_keywords, (self.keywords(),)
 
     def to_json(self) -> str:
-        return json.dumps(self._document(), indent=1, ensure_ascii=False) + "\n"
+        return json.dumps(to_document(self), indent=1, ensure_ascii=False) + "\n"
 
     def save(self, path: PathLike) -> None:
         """Write JSON that `load` restores exactly."""
@@ -315,7 +322,7 @@ class ItemBank(Result):
     @staticmethod
     def load(path: PathLike) -> "ItemBank":
         try:
-            return _from_document(json.loads(Path(path).read_bytes()))
+            return ItemBank(**from_document(json.loads(Path(path).read_bytes())))
         except OSError as error:
             raise InputError(f"Cannot open the bank {path}: {error.strerror}.") from None
         except InputError as error:
@@ -327,40 +334,34 @@ class ItemBank(Result):
             ) from None
 
 
-def _vector(field: str, given: Any) -> Floats | None:
-    if given is None:
-        return None
+def _from_keywords(keywords: dict[str, Any]) -> ItemBank:
+    return ItemBank(**keywords)
+
+
+def _array(field: str, given: Any, axes: int) -> Floats:
     try:
-        vector = np.array(given, dtype=float)
+        array = np.array(given, dtype=float)
     except (TypeError, ValueError):
         raise InputError(f"{field} must hold numbers, one for each item.") from None
-    if vector.ndim != 1:
-        raise InputError(f"{field} must have one entry for each item, not shape {vector.shape}.")
-    vector.setflags(write=False)  # so that no view of it can be made writable
-    return frozen(vector)
+    if array.ndim != axes:
+        entry = "one entry" if axes == 1 else "one row, padded with NaN,"
+        raise InputError(f"{field} must have {entry} for each item, not shape {array.shape}.")
+    array.setflags(write=False)  # so that no view of it can be made writable
+    return array.view()
 
 
-def _from_document(document: dict[str, Any]) -> ItemBank:
-    if document["format"] == _HEADER["format"] and document["format_version"] > FORMAT_VERSION:
-        raise InputError(
-            f"This bank has format version {document['format_version']}, which is newer than "
-            f"this fastrt reads ({FORMAT_VERSION}). Upgrade fastrt."
-        )
-    for key, value in _HEADER.items():
-        if document[key] != value:
-            raise ValueError(f"{key} must be {value!r}")
-    items = document["items"]
-    fields = {field for item in items for field in item} - {"name"}
-    nulls = {name: [Null(**null) for null in rows] for name, rows in document["nulls"].items()}
-    for classes in nulls.values():
-        table = np.array([[null.items, null.persons, null.spread, null.shift] for null in classes])
-        if not np.isfinite(table).all() or (table[:, :3] < 0).any():
-            raise ValueError("a null distribution is out of range")
-    return ItemBank(
-        names=[item["name"] for item in items],
-        speed_sd=document["speed_sd"],
-        time_method=document["time_method"],
-        nulls=nulls,
-        notes=document["notes"],
-        **{field: [item[field] for item in items] for field in fields},
-    )
+def _arrays(given: dict[str, Any]) -> dict[str, Floats]:
+    """The parameters that were given. Intercepts are the one step of each item."""
+    if unknown := given.keys() - {*_ARRAYS, "intercept", "intercept_se"}:
+        raise TypeError(f"ItemBank has no keyword {listing(sorted(unknown))}")
+    arrays = {}
+    for field, values in given.items():
+        if values is None:
+            continue
+        array = _array(field, values, 2 if field.startswith("steps") else 1)
+        if field.startswith("intercept"):
+            field, array = field.replace("intercept", "steps"), array[:, None]
+        if field in arrays:
+            raise InputError("Give intercept or steps, not both.")
+        arrays[field] = array
+    return arrays

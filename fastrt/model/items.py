@@ -5,12 +5,12 @@ Parameters stand in a matrix of `values`, items by (slope, steps, extras), padde
 
 from collections.abc import Sequence
 from functools import cache, cached_property, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastrt.runtime.arrays import Floats, Ints, frozen
 from fastrt.model.families import FAMILIES
+from fastrt.runtime.arrays import Floats, Ints, frozen
 
 
 class Shape(NamedTuple):
@@ -106,6 +106,30 @@ class Items:
             np.append(0, np.cumsum(self.scores + 1)),
         )
         return Formulas(*map(frozen, arrays))
+
+    @cached_property
+    def members(self) -> list[Any]:
+        """For each of `shapes`, an index of its items."""
+        if len(self.shapes) == 1:
+            return [slice(len(self))]
+        return [np.flatnonzero(self.shape_numbers == number) for number in range(len(self.shapes))]
+
+    @cached_property
+    def outcomes(self) -> Ints:
+        """By item and score; "no answer" stands in for the scores that an item lacks."""
+        scores = np.arange(self.scores.max())
+        own = np.where(scores < self.scores[:, None], scores + 1, 0)
+        return frozen(self.formulas.first_outcome[:-1, None] + own)
+
+    @cached_property
+    def extras(self) -> dict[str, tuple[Ints, Ints]]:
+        """For each extra parameter, the items that have it and its column among their values."""
+        columns: dict[str, Ints] = {}
+        for number, shape in enumerate(self.shapes):
+            for column, extra in enumerate(FAMILIES[shape.model].extras, shape.scores):
+                own = columns.setdefault(extra.name, np.zeros(len(self), int))
+                own[self.shape_numbers == number] = column
+        return {name: (np.flatnonzero(own), own[own > 0]) for name, own in columns.items()}
 
     @cached_property
     def shifts(self) -> Floats:

@@ -19,6 +19,10 @@ class Prior(NamedTuple):
     def gradient(self, x: Floats) -> Floats:
         return self.precision * (self.centre - x)
 
+    def filled(self, other: "Prior") -> "Prior":
+        """This prior, and the other where this one is flat."""
+        return Prior(*np.where(self.precision > 0, self, other))
+
 
 class ParameterMap:
     """Between the parameters x and a matrix of values, with a row for each item and then for each

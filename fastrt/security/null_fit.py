@@ -13,7 +13,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastrt.data.core import Data, Kind
-from fastrt.model.bank import ItemBank, Null
+from fastrt.model.bank import ItemBank
+from fastrt.model.document import Null
 from fastrt.runtime.arrays import Floats, Ints
 from fastrt.runtime.blocks import Blocks
 from fastrt.security.nulls import FAMILIES, UPPER_LEVEL

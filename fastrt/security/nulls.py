@@ -19,7 +19,7 @@ from fastrt.estimation.tails import (
     normal_quantile,
     normal_tail,
 )
-from fastrt.model.bank import Null
+from fastrt.model.document import Null
 from fastrt.runtime.arrays import Floats, Ints
 from fastrt.runtime.threads import pool_map
 from fastrt.timing.change import change_p, change_quantile

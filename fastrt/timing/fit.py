@@ -129,8 +129,11 @@ def fit_lognormal(
     if method == "bayes" and sample.weighted:
         raise InputError("A posterior has no place for sampling weights. Use ml or robust.")
     names, blocks = sample.names, sample.blocks
-    anchoring = sound_anchors(sample, anchors, partial(compare_anchors, method == "robust"))
-    fixed = np.full((2, len(names)), np.nan) if anchoring.fixed is None else anchoring.fixed
+    fixed, freed, anchor_notes = np.full((2, len(names)), np.nan), [], []
+    if anchors is not None:
+        anchoring = sound_anchors(sample, anchors, partial(compare_anchors, method == "robust"))
+        fixed, freed = anchoring.values("alpha", "beta"), anchoring.freed
+        anchor_notes = anchoring.notes("time model")
     estimate, extras, factors = estimate_ml(blocks, sample, fixed), {}, (1.0, 1.0)
     if method == "robust":
         from fastrt.timing import robust
@@ -157,7 +160,7 @@ def fit_lognormal(
         beta_se=errors[1],
         speed_sd=sd,
         time_method=method,
-        notes=_notes(estimate, sample, method) + anchoring.notes("time model"),
+        notes=_notes(estimate, sample, method) + anchor_notes,
     )
     return LognormalFit(
         bank=bank,
@@ -170,6 +173,6 @@ def fit_lognormal(
         method=method,
         n_persons=round(estimate.persons),
         set_aside=estimate.set_aside,
-        freed=anchoring.freed,
+        freed=freed,
         **extras,
     )

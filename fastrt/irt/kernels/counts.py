@@ -2,10 +2,10 @@
 
 import math
 
-from fastrt.runtime.arrays import Floats
 from fastrt.irt.kernels.patterns import Outcomes, Packed
 from fastrt.irt.kernels.posterior import BASE, WEIGHTS, Window
 from fastrt.irt.kernels.runs import count_row, posterior, rebase, restore, rows_in, settle
+from fastrt.runtime.arrays import Floats
 from fastrt.runtime.compile import Kernel
 from fastrt.runtime.numerics import aligned_copy, scratch
 from fastrt.runtime.simd import LANES

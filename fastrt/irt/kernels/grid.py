@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastrt.runtime.arrays import Floats
 from fastrt.irt.kernels.sums import (
     Space,
     log_sum,
@@ -20,9 +19,10 @@ from fastrt.irt.kernels.sums import (
     terms_of,
     weigh_terms,
 )
+from fastrt.model.items import Formulas
+from fastrt.runtime.arrays import Floats
 from fastrt.runtime.compile import helper, serial
 from fastrt.runtime.simd import LANES, lane_max, lane_numbers, load, splat, where
-from fastrt.model.items import Formulas
 
 
 class Extent(NamedTuple):
@@ -41,7 +41,7 @@ def _bend(formulas: Formulas, factor: int, space: Space) -> float:
     for term in range(first + 1, formulas.first_term[factor + 1]):
         rise = formulas.forms[term, 0] - formulas.forms[term - 1, 0]
         if rise:
-            crossing = (space.offsets[term - 1] - space.offsets[term]) / rise
+            crossing = (space.offsets[term - 1, 0] - space.offsets[term, 0]) / rise
             low, high = min(low, crossing), max(high, crossing)
     if low > high:
         return 0.0
@@ -68,7 +68,9 @@ def _reach(
             trait = values[item, 0] * (mean + unit * steps)
             for factor in sums_of(formulas, item):
                 if formulas.powers[factor, score]:
-                    height += formulas.powers[factor, score] * log_sum(formulas, factor, trait, space)
+                    height += formulas.powers[factor, score] * log_sum(
+                        formulas, factor, trait, space
+                    )
         top = max(top, lane_max(height))
         reach = lane_max(where(height > top - drop, steps, start - 1.0))
         if reach < start + LANES - 1:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastrt.runtime.arrays import Floats, Ints
 from fastrt.irt.kernels.items import Slots
 from fastrt.irt.kernels.patterns import Outcomes, Packed
 from fastrt.irt.kernels.posterior import BASE, WEIGHTS, Window
@@ -26,6 +25,7 @@ from fastrt.irt.kernels.scores import (
     rebase_lines,
     widened,
 )
+from fastrt.runtime.arrays import Floats, Ints
 from fastrt.runtime.compile import Kernel, helper, inlined
 from fastrt.runtime.numerics import add_to, aligned_copy, scratch
 from fastrt.runtime.simd import LANES, lane_sum, load, splat, store
@@ -97,7 +97,10 @@ def _add_pairs(
         while link >= 0:
             member = np.uint64(batch.members[link])
             window = Window(batch.windows[member, 0], batch.windows[member, 1])
-            later = range(np.uint64(offset + link), np.uint64(packed.first_departure[first_row + np.int64(member) + 1]))
+            later = range(
+                np.uint64(offset + link),
+                np.uint64(packed.first_departure[first_row + np.int64(member) + 1]),
+            )
             deposit(batch.weights, member, 1.0, window, packed.departures, later, pairs)
             for at in later:
                 partners[np.uint32(packed.departures[at])] = outcome
@@ -111,12 +114,16 @@ def _add_pairs(
             for slot in range(slots.first[item + 1] - slots.first[item]):
                 place = slots.places[slots.first[item] + slot]
                 for node in range(covered.low, covered.high, LANES):
-                    product = load(pairs, other, node) * load(lines, slots.first_line[outcome] + slot, node)
+                    product = load(pairs, other, node) * load(
+                        lines, slots.first_line[outcome] + slot, node
+                    )
                     if other == outcome:
                         add_to(product, sums.scores, place, node)
                         product *= 0.5
                     store(product, work, _PRODUCT, node)
-                _add_dots(work, _PRODUCT, lines, slots.first_line[other], places, covered, out[place])
+                _add_dots(
+                    work, _PRODUCT, lines, slots.first_line[other], places, covered, out[place]
+                )
             for node in range(covered.low, covered.high, LANES):
                 store(0.0, pairs, other, node)
 
@@ -152,7 +159,10 @@ def score_products(
     changes, line_changes = aligned_copy(table), aligned_copy(tables.lines)
     work, pairs = scratch(_PRODUCT + 1, nodes), scratch(len(table), nodes)
     base, own = new_lines(len(slots.places)), new_lines(len(slots.places))
-    sums, everyone = new_run_sums(out.shape[1], nodes, len(out) - 1), np.zeros(out.shape[1], np.int64)
+    sums, everyone = (
+        new_run_sums(out.shape[1], nodes, len(out) - 1),
+        np.zeros(out.shape[1], np.int64),
+    )
     partners, size = np.zeros(len(table), np.int64), min(_BATCH, len(masses))
     links = min(size * len(outcomes.first), len(packed.departures))
     batch = Batch(
@@ -178,7 +188,9 @@ def score_products(
             present = 0
             for row in range(first, min(first + _BATCH, rows.stop)):
                 window, total, _ = posterior(packed, row, changes, window, tables.concave, work)
-                count = list_lines(packed, outcomes, slots, row, window, total, line_changes, work, own)
+                count = list_lines(
+                    packed, outcomes, slots, row, window, total, line_changes, work, own
+                )
                 mass, weight = masses[row], weights[row] if len(weights) else 1.0
                 for layer in range(1, len(out)):
                     _add_means(own, count, mass * weight if layer == 2 else mass, out[layer])
@@ -187,8 +199,24 @@ def score_products(
                 for node in range(window.low, window.high, LANES):
                     store(mass * load(work, WEIGHTS, node), batch.weights, row - first, node)
                 batch.windows[row - first, 0], batch.windows[row - first, 1] = window
-                present, covered = _enter(packed, row, first, present, batch), widened(covered, window)
-            _add_pairs(packed, outcomes, slots, first, present, batch, line_changes, pairs, partners, work, sums, out[0])
+                present, covered = (
+                    _enter(packed, row, first, present, batch),
+                    widened(covered, window),
+                )
+            _add_pairs(
+                packed,
+                outcomes,
+                slots,
+                first,
+                present,
+                batch,
+                line_changes,
+                pairs,
+                partners,
+                work,
+                sums,
+                out[0],
+            )
         finish_sums(tables.lines, base, shared, covered, 0.5, work, sums)
         for layer in range(len(out)):
             summed = sums.averaged[layer - 1] if layer else sums.scores

@@ -3,7 +3,6 @@ against such tables."""
 
 from typing import NamedTuple
 
-from fastrt.runtime.arrays import Floats, Ints
 from fastrt.irt.kernels.sums import (
     Space,
     average_forms,
@@ -17,10 +16,11 @@ from fastrt.irt.kernels.sums import (
     terms_of,
     weigh_terms,
 )
+from fastrt.model.items import Formulas
+from fastrt.runtime.arrays import Floats, Ints
 from fastrt.runtime.compile import Kernel, helper, inlined, serial
 from fastrt.runtime.numerics import add_to, clear, exp, scratch, span
 from fastrt.runtime.simd import LANES, Vec, lane_sum, load, splat, store
-from fastrt.model.items import Formulas
 
 
 class Slots(NamedTuple):
@@ -121,7 +121,9 @@ def score_lines(
                     power = formulas.powers[factor, score]
                     line = slots.first_line[first + score] - slots.first[item]
                     for slot in range(slots.first[item], slots.first[item + 1] if power else 0):
-                        add_to(power * load(space.mean, slots.columns[slot]), lines, line + slot, node)
+                        add_to(
+                            power * load(space.mean, slots.columns[slot]), lines, line + slot, node
+                        )
 
 
 @helper

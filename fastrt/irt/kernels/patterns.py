@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fastrt.data.cells import Layout
+from fastrt.data.kernels.rows import cell_item, is_sparse, row_cells
 from fastrt.runtime.arrays import Array, Floats, Ints
 from fastrt.runtime.compile import helper, inlined, serial
-from fastrt.data.kernels.rows import cell_item, is_sparse, row_cells
 from fastrt.runtime.simd import prefetch
 
 # A key's bits, from the top: the set of items, the share of the score, a hash, the row's number.
@@ -103,7 +103,10 @@ def _list_outcomes(cells: Layout, row: int, score_zero: Ints, found: Ints, at: i
     """Write the outcomes of a row's answers from `at` on. Returns where they end."""
     start, count = row_cells(cells, row)
     for k in range(count):
-        score, zero = cells.values[np.uint64(start + k)], score_zero[np.uint64(cell_item(cells, start, k))]
+        score, zero = (
+            cells.values[np.uint64(start + k)],
+            score_zero[np.uint64(cell_item(cells, start, k))],
+        )
         found[np.uint64(at)] = zero + score
         at += (score | zero) >= 0
     return at
@@ -130,7 +133,10 @@ def pack(
     """
     longest, mask = cells.longest + 1, np.uint64((1 << row_bits) - 1)
     most = min(max(256, 4 * longest, min(len(keys) // 32, 1024)), 4096)
-    found, ends = np.empty(min(most, len(keys)) * longest + 1, np.int32), np.zeros(most + 1, np.int64)
+    found, ends = (
+        np.empty(min(most, len(keys)) * longest + 1, np.int32),
+        np.zeros(most + 1, np.int64),
+    )
     seen, answered = np.zeros(len(tallies), np.int32), np.zeros(len(outcomes.first), np.int32)
     common, holder = np.zeros(len(tallies), np.bool_), np.full(len(outcomes.first), -1)
     row = runs = departed = typicals = 0
@@ -139,7 +145,10 @@ def pack(
         while size < most and row + size < len(keys):
             if size >= _COMMON_SET // 2 and keys[row + size] >> np.uint64(_SET_SHIFT) != kind:
                 break
-            source, ahead = np.int64(keys[row + size] & mask), keys[min(row + size + 8, len(keys) - 1)]
+            source, ahead = (
+                np.int64(keys[row + size] & mask),
+                keys[min(row + size + 8, len(keys) - 1)],
+            )
             prefetch(cells.values, row_cells(cells, np.int64(ahead & mask))[0])
             end = _list_outcomes(cells, source, score_zero, found, ends[size])
             lengths[row + size] = end - ends[size]

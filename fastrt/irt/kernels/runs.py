@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fastrt.runtime.arrays import Floats, Ints
 from fastrt.irt.kernels.patterns import Outcomes, Packed
 from fastrt.irt.kernels.posterior import WEIGHTS, Window, exponentiate, find_heights
+from fastrt.runtime.arrays import Floats, Ints
 from fastrt.runtime.compile import helper, inlined
 from fastrt.runtime.numerics import add_to
 from fastrt.runtime.simd import LANES, load, splat, store
@@ -99,13 +99,21 @@ def posterior(
 ) -> tuple[Window, float, float]:
     """Fill the weights. Returns their window, their sum, and the log of the factor taken out."""
     first, stop = packed.first_departure[np.uint64(row)], packed.first_departure[row + 1]
-    window, top = find_heights(changes, packed.departures, first, stop, guess, concave, _DEPTH, work)
+    window, top = find_heights(
+        changes, packed.departures, first, stop, guess, concave, _DEPTH, work
+    )
     return window, exponentiate(window, top, work), top
 
 
 @inlined
 def deposit(
-    weights: Floats, source: int, scale: float, window: Window, targets: Ints, chosen: range, sums: Floats
+    weights: Floats,
+    source: int,
+    scale: float,
+    window: Window,
+    targets: Ints,
+    chosen: range,
+    sums: Floats,
 ) -> None:
     """Add `scale` times a row of `weights` to the rows of `sums` that `targets[chosen]` names."""
     node = window.low

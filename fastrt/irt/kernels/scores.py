@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastrt.runtime.arrays import Floats, Ints
 from fastrt.irt.kernels.items import Slots
 from fastrt.irt.kernels.patterns import Outcomes, Packed
 from fastrt.irt.kernels.posterior import WEIGHTS, Window
 from fastrt.irt.kernels.runs import departures_of, typical_of
+from fastrt.runtime.arrays import Floats, Ints
 from fastrt.runtime.compile import allocating, helper, inlined
 from fastrt.runtime.numerics import add_to, padded, scratch
 from fastrt.runtime.simd import LANES, lane_sum, load, splat, store
@@ -58,7 +58,14 @@ def new_run_sums(parameters: int, nodes: int, layers: int) -> RunSums:
 
 @helper
 def rebase_lines(
-    packed: Packed, outcomes: Outcomes, slots: Slots, run: int, share: float, lines: Floats, changes: Floats, base: Lines
+    packed: Packed,
+    outcomes: Outcomes,
+    slots: Slots,
+    run: int,
+    share: float,
+    lines: Floats,
+    changes: Floats,
+    base: Lines,
 ) -> int:
     """List g₀ in `base`, and return its number of lines. With a `share` of 1, `changes` gets what
     each departure adds to it; a share of 0 undoes that."""
@@ -141,7 +148,15 @@ def add_to_run(
 
 
 @helper
-def finish_sums(lines: Floats, base: Lines, count: int, window: Window, share: float, work: Floats, sums: RunSums) -> None:
+def finish_sums(
+    lines: Floats,
+    base: Lines,
+    count: int,
+    window: Window,
+    share: float,
+    work: Floats,
+    sums: RunSums,
+) -> None:
     """Add this share of g₀'s part."""
     for layer in range(len(sums.pairs) if count else 0):
         for one in range(window.low, window.high):

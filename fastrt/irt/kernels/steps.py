@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastrt.runtime.arrays import Floats
 from fastrt.irt.kernels.items import Slots
+from fastrt.runtime.arrays import Floats
 from fastrt.runtime.compile import helper, serial
 
 
@@ -33,7 +33,9 @@ def em_step(slots: Slots, blocks: Floats, moves: Floats, ridge: float, vector: F
         first, size = slots.first[item], slots.first[item + 1] - slots.first[item]
         for row in range(size):
             for column in range(size):
-                system[row, column] = blocks[item, slots.columns[first + row], slots.columns[first + column]]
+                system[row, column] = blocks[
+                    item, slots.columns[first + row], slots.columns[first + column]
+                ]
             system[row, row] += ridge
             system[row, size] = vector[slots.places[first + row]]
         _solve_block(system, size)

@@ -1,4 +1,4 @@
-"""One sum of an item's formula, at eight abilities at once.
+"""One sum of an item's formula, at eight abilities or for eight items at once.
 
 With shares p = ± exp(form·values) / sum, the derivatives of log sum by the values are the
 cumulants of the forms under p. A form's coefficient on the slope is multiplied by θ.
@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastrt.model.items import Formulas
 from fastrt.runtime.arrays import Floats
 from fastrt.runtime.compile import allocating, helper, inlined
 from fastrt.runtime.numerics import exp, log, scratch
 from fastrt.runtime.simd import LANES, Vec, load, maximum, splat, store, where
-from fastrt.model.items import Formulas
 
 
 class Space(NamedTuple):
@@ -25,8 +25,9 @@ class Space(NamedTuple):
 @allocating
 def new_space(formulas: Formulas) -> Space:
     terms, width = formulas.forms.shape
-    offsets = np.zeros(terms)
-    return Space(offsets, scratch(terms, LANES), scratch(width, LANES), scratch(width, LANES))
+    return Space(
+        scratch(terms, LANES), scratch(terms, LANES), scratch(width, LANES), scratch(width, LANES)
+    )
 
 
 @inlined
@@ -53,22 +54,22 @@ def open_item(formulas: Formulas, values: Floats, item: int, space: Space) -> No
         offset = 0.0
         for value in range(1, formulas.sizes[item]):
             offset += formulas.forms[term, value] * values[item, value]
-        space.offsets[term] = offset
+        store(offset, space.offsets, term)
 
 
 @inlined
 def weigh_terms(formulas: Formulas, factor: int, trait: Vec, space: Space) -> tuple[Vec, Vec]:
     """Fill the shares. The sum is e^first times second."""
     first, stop = formulas.first_term[factor], formulas.first_term[factor + 1]
-    top = space.offsets[first] + formulas.forms[first, 0] * trait
+    top = load(space.offsets, first) + formulas.forms[first, 0] * trait
     if stop == first + 1:
         store(1.0, space.shares, first)
         return top, splat(1.0)
     for term in terms_of(formulas, factor):
-        top = maximum(space.offsets[term] + formulas.forms[term, 0] * trait, top)
+        top = maximum(load(space.offsets, term) + formulas.forms[term, 0] * trait, top)
     total = splat(0.0)
     for term in terms_of(formulas, factor):
-        part = exp(space.offsets[term] + formulas.forms[term, 0] * trait - top)
+        part = exp(load(space.offsets, term) + formulas.forms[term, 0] * trait - top)
         store(formulas.signs[term] * part, space.shares, term)
         total += formulas.signs[term] * part
     inverse = 1.0 / total

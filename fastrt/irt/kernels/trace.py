@@ -13,13 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastrt.runtime.arrays import Floats, Ints
 from fastrt.irt.kernels.items import Slots
 from fastrt.irt.kernels.patterns import Outcomes, Packed
 from fastrt.irt.kernels.posterior import BASE, WEIGHTS, Window
 from fastrt.irt.kernels.runs import (
-    departures_of,
     count_row,
+    departures_of,
     posterior,
     rebase,
     restore,
@@ -41,6 +40,7 @@ from fastrt.irt.kernels.scores import (
     rebase_lines,
     widened,
 )
+from fastrt.runtime.arrays import Floats, Ints
 from fastrt.runtime.compile import Kernel, helper, inlined
 from fastrt.runtime.numerics import add_to, aligned_copy, scratch
 from fastrt.runtime.simd import LANES, Vec, lane_sum, load, splat, store
@@ -58,19 +58,31 @@ class Turned(NamedTuple):
 
 @inlined
 def _multiply(
-    matrix: Floats, rows: Ints, columns: Ints, right: Floats, sources: Ints, window: Window, out: Floats
+    matrix: Floats,
+    rows: Ints,
+    columns: Ints,
+    right: Floats,
+    sources: Ints,
+    window: Window,
+    out: Floats,
 ) -> None:
     """out = matrix[rows, columns]·right[sources]. It spills over to whole fours of rows."""
     last = len(rows) - 1
     for first in range(0, len(rows), 4):
-        one, two = np.uint64(rows[np.uint64(first)]), np.uint64(rows[np.uint64(min(first + 1, last))])
+        one, two = (
+            np.uint64(rows[np.uint64(first)]),
+            np.uint64(rows[np.uint64(min(first + 1, last))]),
+        )
         three = np.uint64(rows[np.uint64(min(first + 2, last))])
         four = np.uint64(rows[np.uint64(min(first + 3, last))])
         for node in range(window.low, window.high, LANES):
             sum1 = sum2 = sum3 = sum4 = splat(0.0)
             for line in range(np.uint64(len(columns))):
                 factor, column = load(right, sources[line], node), np.uint64(columns[line])
-                sum1, sum2 = sum1 + matrix[one, column] * factor, sum2 + matrix[two, column] * factor
+                sum1, sum2 = (
+                    sum1 + matrix[one, column] * factor,
+                    sum2 + matrix[two, column] * factor,
+                )
                 sum3 += matrix[three, column] * factor
                 sum4 += matrix[four, column] * factor
             store(sum1, out, first, node)
@@ -82,12 +94,23 @@ def _multiply(
 @helper
 def _turn(turned: Turned, everyone: Ints, lines: Floats, base: Lines, shared: int) -> None:
     nodes = len(turned.nodes)
-    _multiply(turned.matrix, everyone, base.places[:shared], lines, base.sources, Window(0, nodes), turned.base)
+    _multiply(
+        turned.matrix,
+        everyone,
+        base.places[:shared],
+        lines,
+        base.sources,
+        Window(0, nodes),
+        turned.base,
+    )
     for one in range(0, nodes, 2):
         for node in range(0, nodes, LANES):
             even = odd = splat(0.0)
             for line in range(np.uint64(shared)):
-                factor, source = load(turned.base, base.places[line], node), np.uint64(base.sources[line])
+                factor, source = (
+                    load(turned.base, base.places[line], node),
+                    np.uint64(base.sources[line]),
+                )
                 even += lines[source, np.uint64(one)] * factor
                 odd += lines[source, np.uint64(one + 1)] * factor
             store(even, turned.nodes, one, node)
@@ -133,7 +156,9 @@ def _pull_lines(
             entry = weight * across.matrix[place, at] + (weight - 1) * sandwich.matrix[place, at]
             rest += entry * own.means[other]
         for node in range(window.low, window.high, LANES):
-            mixed = weight * load(across.base, place, node) + (weight - 1) * load(sandwich.base, place, node)
+            mixed = weight * load(across.base, place, node) + (weight - 1) * load(
+                sandwich.base, place, node
+            )
             from_base += mixed * load(work, WEIGHTS, node)
             add_to(mixed * (2.0 * mean), work, _FORCE, node)
         rest += lane_sum(from_base)
@@ -162,7 +187,14 @@ def _settle_pulls(
 
 @helper
 def _pull_base(
-    matrix: Floats, everyone: Ints, base: Lines, shared: int, summed: Floats, window: Window, pulled: Floats, pulls: Floats
+    matrix: Floats,
+    everyone: Ints,
+    base: Lines,
+    shared: int,
+    summed: Floats,
+    window: Window,
+    pulled: Floats,
+    pulls: Floats,
 ) -> None:
     _multiply(matrix, base.places[:shared], everyone, summed, everyone, window, pulled)
     for line in range(shared):
@@ -186,8 +218,17 @@ def trace_sums(
     pulls: Floats,
 ) -> None:
     """`matrices` are M and j⁻¹ − M, and `traces` is tr(M H) by outcome and node."""
-    table, lines, nodes, parameters = tables.log_chances, tables.lines, traces.shape[1], matrices.shape[1]
-    changes, trace_changes, line_changes = aligned_copy(table), aligned_copy(traces), aligned_copy(lines)
+    table, lines, nodes, parameters = (
+        tables.log_chances,
+        tables.lines,
+        traces.shape[1],
+        matrices.shape[1],
+    )
+    changes, trace_changes, line_changes = (
+        aligned_copy(table),
+        aligned_copy(traces),
+        aligned_copy(lines),
+    )
     work, pulled = scratch(_PUSHED + 1, nodes), scratch(len(slots.places) + LANES, nodes)
     base, own = new_lines(len(slots.places)), new_lines(len(slots.places))
     sums = new_run_sums(parameters, nodes, 2 if len(weights) else 1)
@@ -226,7 +267,20 @@ def trace_sums(
                 if shared and weight != 1:
                     force += 2.0 * (weight - 1) * _through_nodes(sandwich.nodes, window, node, work)
                 store(force, work, _FORCE, node)
-            _pull_lines(own, count, window, mass, weight, line_changes, sandwich, across, work, pulled, sums, own_pulls)
+            _pull_lines(
+                own,
+                count,
+                window,
+                mass,
+                weight,
+                line_changes,
+                sandwich,
+                across,
+                work,
+                pulled,
+                sums,
+                own_pulls,
+            )
             for node in range(window.low, window.high, LANES):
                 mean += load(work, WEIGHTS, node) * load(work, _FORCE, node)
             for node in range(window.low, window.high, LANES):

@@ -5,8 +5,8 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from fastrt.runtime.arrays import Floats
 from fastrt.model.families.formula import Chance, Form
+from fastrt.runtime.arrays import Floats
 
 
 class Extra(NamedTuple):
@@ -23,6 +23,7 @@ class Family(ABC):
     title: ClassVar[str]
     binary: ClassVar[bool] = True
     unit_slope: ClassVar[bool] = False
+    first_slope: ClassVar[float] = 1.2  # where a search starts
     extras: ClassVar[tuple[Extra, ...]] = ()
 
     @abstractmethod

@@ -1,0 +1,51 @@
+"""What a sample's posteriors say about each item's curves, under given parameters."""
+
+import numpy as np
+
+from fastrt.data.core import Data
+from fastrt.irt import sums
+from fastrt.irt.design import design_of
+from fastrt.irt.likelihood import totals_of
+from fastrt.irt.patterns import Patterns, to_patterns
+from fastrt.model.bank import ItemBank
+from fastrt.model.responses import Selection
+from fastrt.runtime.arrays import Floats, frozen
+from fastrt.runtime.blocks import Blocks
+
+
+def _selected(bank: ItemBank) -> Selection:
+    chosen = bank.remember("all responses", bank.responses.select)
+    assert chosen is not None
+    return chosen
+
+
+def _patterns(block: Data, bank: ItemBank) -> Patterns:
+    chosen, cells = _selected(bank), block.cells("responses")
+    return to_patterns(block, chosen.items, chosen.numbers[bank.match(cells, "responses")])
+
+
+class Curves:
+    """A sample's answers to the items of a bank."""
+
+    def __init__(self, blocks: Blocks[Data], bank: ItemBank) -> None:
+        self._blocks, self._items = blocks.map(_patterns, bank).keep(), _selected(bank).items
+        lengths = totals_of(self._blocks, self._items).lengths
+        self._longest = int(np.flatnonzero(lengths).max(initial=1))
+
+    def counts(self, bank: ItemBank, mean: float, sd: float) -> tuple[Floats, Floats]:
+        """Abilities, and the expected weight of the answers by item, score and ability.
+
+        `bank` has the same items with any parameters, and abilities are N(mean, sd²).
+        """
+        chosen, items = _selected(bank), self._items
+        values = np.vstack([chosen.values, np.zeros_like(chosen.values[:1])])
+        values[-1, :2] = mean, np.log(sd)
+        free = np.zeros(values.shape, bool)
+        free[-1, :2] = True
+        design = design_of(items, free)
+        nodes, table = design.tabulate(frozen(values), self._longest, 1.0)
+        found = self._blocks.total(sums.counts_and_loglik, design.outcomes, table, items.concave)[0]
+        found[design.outcomes.first[:-1]] = 0
+        counts = np.zeros((len(bank), items.outcomes.shape[1], len(nodes)))
+        counts[bank.responses.used] = np.maximum(found[items.outcomes], 0)
+        return nodes, counts

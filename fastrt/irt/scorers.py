@@ -1,0 +1,46 @@
+"""A bank's items in the forms that the kernels of ability take, kept for all blocks of a job."""
+
+import numpy as np
+
+from fastrt.irt.design import design_of
+from fastrt.irt.kernels.equations import LEVEL, OFFSETS, SCORE, SLOPE
+from fastrt.irt.kernels.means import Grid
+from fastrt.irt.kernels.roots import Parameters
+from fastrt.model.items import formula
+from fastrt.model.responses import Selection
+from fastrt.runtime.arrays import frozen
+
+# Scores then agree to 1e-10, whichever other rows shaped the grid.
+_FINENESS = 1.4
+
+
+def grid_of(chosen: Selection, longest: int) -> Grid:
+    items, numbers = chosen.items, chosen.numbers
+    values = frozen(np.vstack([chosen.values, np.zeros_like(chosen.values[:1])]))
+    design = design_of(items, np.zeros(values.shape, bool))
+    nodes, table = design.tabulate(values, longest, _FINENESS)
+    score_zero = np.where(numbers < 0, -1, items.outcomes[numbers, 0])
+    slopes = values[numbers, 0] if items.linear else np.zeros(0)
+    return Grid(nodes, table[-1], table, frozen(score_zero), frozen(slopes), items.concave)
+
+
+def is_logistic(chosen: Selection) -> bool:
+    return chosen.items.linear and chosen.values.shape[1] == 2
+
+
+def parameters_of(chosen: Selection) -> Parameters:
+    items, values, numbers = chosen
+    formulas = [] if is_logistic(chosen) else list(map(formula, items.shapes))
+    constants = np.zeros(
+        (len(items), OFFSETS + max((len(own.forms) for own in formulas), default=0))
+    )
+    constants[:, SLOPE], constants[:, SCORE] = values[:, 0], items.scores - 1
+    constants[:, LEVEL] = (values * items.shifts).sum(axis=1) / (items.shifts**2).sum(axis=1)
+    for own, rows in zip(formulas, items.members, strict=False):
+        offsets = values[rows, 1 : len(own.shift)] @ own.forms[:, 1:].T
+        constants[rows, OFFSETS : OFFSETS + len(own.forms)] = offsets
+    shapes = items.shape_numbers if formulas else np.zeros(len(items), np.int64)
+    examples = np.unique(shapes, return_index=True)[1]
+    return Parameters(
+        *map(frozen, (constants[numbers], np.where(numbers < 0, -1, shapes[numbers]), examples))
+    )
