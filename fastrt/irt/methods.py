@@ -51,9 +51,8 @@ def _explicit(problem: Problem, method: str, resampling: Resampling) -> IrtFit:
     else:
         estimate, failed = estimate_resampled(objective, ml, inverse, method, *resampling)
         if failed and not estimate.failure:
-            notes = (
-                f"{failed} of {resampling.replicates} replicates had no ML estimate, and are left out.",
-            )
+            total = resampling.replicates
+            notes = (f"{failed} of {total} replicates had no ML estimate, and are left out.",)
     return report(problem, Choice(objective, estimate, method), notes)
 
 

@@ -100,7 +100,8 @@ def _evaluate(shapes: Shapes, shape: int, cells: Floats, k: int, theta: float) -
             mean += formulas.forms[term, 0] * load(space.shares, term)
             square += formulas.forms[term, 0] ** 2 * load(space.shares, term)
         for score in range(scores):
-            if power := formulas.powers[factor, score]:
+            power = formulas.powers[factor, score]
+            if power:
                 add_to(power * found, shapes.by_score, 3 * score + _LOG, 0)
                 add_to(power * mean, shapes.by_score, 3 * score + _RISE, 0)
                 add_to(power * (square - mean * mean), shapes.by_score, 3 * score + _BEND, 0)

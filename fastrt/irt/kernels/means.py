@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fastrt.data.cells import Layout
-from fastrt.data.kernels.rows import cell_item, is_sparse, row_cells
+from fastrt.data.kernels.rows import is_sparse, row_cells
 from fastrt.data.statuses import NO_RESPONSES, OK
+from fastrt.irt.kernels.patterns import list_outcomes
 from fastrt.irt.kernels.posterior import BASE, HEIGHTS, WEIGHTS, Window, find_heights, trimmed
 from fastrt.runtime.arrays import Floats, Ints
 from fastrt.runtime.compile import Kernel, inlined
@@ -66,7 +67,8 @@ def posterior_means(
         store(load(grid.log_prior, node), work, BASE, node)
         store(load(grid.log_prior, node), work, _COMPLETE, node)
     for k in range(cells.longest if len(grid.slopes) and not is_sparse(cells) else 0):
-        if (zero := grid.score_zero[cells.items[k]]) >= 0:
+        zero = grid.score_zero[cells.items[k]]
+        if zero >= 0:
             columns[_SLOPE, k], columns[_USED, k] = grid.slopes[cells.items[k]], 1.0
             complete += 1
             for node in range(0, len(nodes), LANES):
@@ -74,12 +76,7 @@ def posterior_means(
     for row in span(part, parts, cells.rows):
         score, count = _complete_score(cells, row, columns) if complete else np.nan, complete
         if math.isnan(score):
-            (start, width), count = row_cells(cells, row), 0
-            for k in range(width):
-                answer = cells.values[np.uint64(start + k)]
-                zero = grid.score_zero[np.uint64(cell_item(cells, start, k))]
-                found[np.uint64(count)] = zero + answer
-                count += (answer | zero) >= 0
+            count = list_outcomes(cells, row, grid.score_zero, found, 0)
             window, top = find_heights(table, found, 0, count, window, grid.concave, _DEPTH, work)
         else:
             window, top = _tilted(score, nodes, work)

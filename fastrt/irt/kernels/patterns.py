@@ -12,7 +12,7 @@ import numpy as np
 from fastrt.data.cells import Layout
 from fastrt.data.kernels.rows import cell_item, is_sparse, row_cells
 from fastrt.runtime.arrays import Array, Floats, Ints
-from fastrt.runtime.compile import helper, inlined, serial
+from fastrt.runtime.compile import inlined, serial
 from fastrt.runtime.simd import prefetch
 
 # A key's bits, from the top: the set of items, the share of the score, a hash, the row's number.
@@ -98,8 +98,8 @@ def merge_rows(
     return rows
 
 
-@helper
-def _list_outcomes(cells: Layout, row: int, score_zero: Ints, found: Ints, at: int) -> int:
+@inlined
+def list_outcomes(cells: Layout, row: int, score_zero: Ints, found: Ints, at: int) -> int:
     """Write the outcomes of a row's answers from `at` on. Returns where they end."""
     start, count = row_cells(cells, row)
     for k in range(count):
@@ -150,7 +150,7 @@ def pack(
                 keys[min(row + size + 8, len(keys) - 1)],
             )
             prefetch(cells.values, row_cells(cells, np.int64(ahead & mask))[0])
-            end = _list_outcomes(cells, source, score_zero, found, ends[size])
+            end = list_outcomes(cells, source, score_zero, found, ends[size])
             lengths[row + size] = end - ends[size]
             found[end] = first_group + 2 * (groups[source] if len(groups) else 0) + 1
             for at in range(np.uint64(ends[size]), np.uint64(end + 1)):
