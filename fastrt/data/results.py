@@ -18,7 +18,7 @@ _PREVIEW_ROWS = 6
 
 
 def _refuse_change(*_: Any, **__: Any) -> NoReturn:
-    raise TypeError("This is part of a result, which cannot be changed. Change a copy.")
+    raise TypeError("Results and banks cannot be changed. Change a copy, or use bank.replace.")
 
 
 class FixedList(list[Any]):

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import jinja2
 import numpy as np
 from markupsafe import Markup
-from scipy.special import ndtri
 
 from fastrt import __version__
 from fastrt.calibration import calibrate
@@ -18,6 +17,7 @@ from fastrt.data.statuses import NOT_CONVERGED, WORDS
 from fastrt.data.tally import Count
 from fastrt.io.inputs import check_bank, kept_blocks
 from fastrt.io.reader import as_paths
+from fastrt.irt.reporting import doubtful_keys
 from fastrt.item_checks.changes import bank_error
 from fastrt.model.bank import ItemBank
 from fastrt.report import figures
@@ -69,7 +69,6 @@ _ABOUT_RESPONSES = ("response_misfit", "difficulty_drift", "slope_drift")
 # A weak slope is estimated under the first, and clearly under the second.
 _WEAK_SLOPE, _FAIR_SLOPE = 0.2, 0.3
 _CLEAR = 2.33  # standard errors
-_KEY_LEVEL = 0.05  # over all items together
 _CHECK_KEY = "negative slope: check the key"
 
 
@@ -102,7 +101,7 @@ def _concerns(found: Overview, columns: dict[str, Any]) -> dict[str, list[list[s
         reasons["times"]["times set aside"] = np.isnan(bank.alpha)
     if "responses" in reasons:
         error = bank_error(bank, "slope")
-        negative = bank.slope < ndtri(_KEY_LEVEL / len(bank)) * error
+        negative = doubtful_keys(bank.slope, error)
         weak = (bank.slope < _WEAK_SLOPE) & (bank.slope + _CLEAR * error < _FAIR_SLOPE) & ~negative
         reasons["responses"] = {
             _CHECK_KEY: negative,
