@@ -140,7 +140,7 @@ def _measure(
         sketch=sketch,
         constants=constants,
         notes=notes,
-        evidence=screen and screen.gather(block, bank, speed),
+        evidence=None if screen is None else screen.gather(block, bank, speed),
         extra=block if inspected else None,
     )
 

@@ -112,7 +112,9 @@ def _concerns(found: Overview, columns: dict[str, Any]) -> dict[str, list[list[s
         reasons["responses" if column in _ABOUT_RESPONSES else "times"][_CONCERNS[column]] = (
             columns[column]
         )
-    concerns = {kind: [list[str]() for _ in range(len(bank))] for kind in reasons}
+    concerns: dict[str, list[list[str]]] = {
+        kind: [[] for _ in range(len(bank))] for kind in reasons
+    }
     for kind, own in reasons.items():
         for why, concerned in own.items():
             for item in np.flatnonzero(concerned & read):

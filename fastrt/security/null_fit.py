@@ -73,7 +73,7 @@ class _Classes:
         for number, members in self.members.items():
             if (own := members & known).any():
                 mass = self.mass[own]
-                counts = np.bincount(places[own].astype(int), mass, len(_EDGES) - 1)
+                counts = np.bincount(places[own].astype(int), mass, len(_EDGES) - 1).astype(float)
                 items = (self.items[own] * mass).sum()
                 found[name, number] = Histogram(counts, items, self.squares[own].sum())
         return found

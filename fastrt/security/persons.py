@@ -210,7 +210,7 @@ class Screen:
     Where `fits_nulls`, `settle` passes over the evidence, which must then be kept.
     """
 
-    def __init__(self, bank: ItemBank, level: float, compromised: Any, model_nulls: bool) -> None:
+    def __init__(self, bank: ItemBank, level: Any, compromised: Any, model_nulls: bool) -> None:
         if not isinstance(level, Real) or not 0 < float(level) < 1:
             raise InputError(f"level must lie between 0 and 1, not {level!r}.")
         self._level, self._model_nulls = float(level), model_nulls
