@@ -17,8 +17,11 @@ def main() -> None:
         # Click would match patterns such as rt_* against file names.
         command(prog_name="fastrt", windows_expand_args=False)
     except SystemExit as stop:
-        # So does tearing them down, and after Ctrl-C threads may still be compiling.
+        if not stop.code:
+            gc.freeze()  # Nor need they be collected at exit.
+            raise
+        # After a failure or Ctrl-C, a plain exit would wait for threads that are still compiling.
         for stream in (sys.stdout, sys.stderr):
             with suppress(OSError):
                 stream.flush()
-        os._exit(int(stop.code or 0))
+        os._exit(int(stop.code))

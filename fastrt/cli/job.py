@@ -90,7 +90,8 @@ def _start_arrow() -> None:
     import pyarrow as pa
 
     pa.set_cpu_count(threads.available())
-    # pyarrow looks for pandas once, on first use. Finding it takes a quarter of a second.
+    # pyarrow imports pandas on first use, and has no switch for that. It adds 0.1 to 0.25 s to the
+    # second in which 200,000 × 50 are scored.
     sys.meta_path.insert(0, _NoPandas())
     pa.array([])
     del sys.meta_path[0]

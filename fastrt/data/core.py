@@ -48,7 +48,7 @@ def describe_missing(missing: Counter[str]) -> list[str]:
     return [f"Treated as missing: {reasons}."] if reasons else []
 
 
-@dataclass(frozen=True, eq=False, repr=False, slots=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Data:
     """What `read` returns. `numpy.asarray(data.times)` gives persons by items, in seconds."""
 
@@ -72,9 +72,9 @@ class Data:
         for name in KINDS:
             if (cells := getattr(self, name)) is not None and cells.values.flags.writeable:
                 object.__setattr__(self, name, cells.holding(frozen(cells.values)))
-        for name in ("weights", "counts"):
-            if (column := getattr(self, name)) is not None:
-                object.__setattr__(self, name, frozen(column))
+        for what in ("weights", "counts"):
+            if (column := getattr(self, what)) is not None:
+                object.__setattr__(self, what, frozen(column))
 
     def with_survey(self, survey: Any) -> "Data":
         data = replace(self)
@@ -107,9 +107,10 @@ class Data:
         """Join persons-by-items arrays of seconds and of 0/1 responses, with NaN for missing."""
         if times is None and responses is None:
             raise InputError("Give times, responses or both.")
-        data = cls(
-            None if times is None else _named(values.as_times(values.as_matrix(times)), items)
-        )
+        # Setting every field of a frozen class would add a fifth to scoring one person.
+        data = object.__new__(cls)
+        timed = None if times is None else _named(values.as_times(values.as_matrix(times)), items)
+        vars(data).update(times=timed, missing=Counter())
         if responses is not None:
             cells = _named(values.as_matrix(responses), items)
             if data.times is not None and cells.rows != data.times.rows:

@@ -1,4 +1,4 @@
-"""A store that holds values in memory up to a budget, and in a temporary file beyond it."""
+"""A store that holds values in memory up to a budget, and in an Arrow IPC file beyond it."""
 
 import mmap
 import pickle
@@ -8,6 +8,8 @@ import weakref
 from collections.abc import Callable
 from functools import partial
 from typing import IO, Any, TypeVar
+
+import numpy as np
 
 T = TypeVar("T")
 
@@ -39,25 +41,33 @@ class Spool:
             if self._file is None:
                 self._file = tempfile.TemporaryFile()  # noqa: SIM115
                 weakref.finalize(self, self._file.close)
-            spans = []
-            for view in views:
-                start = self._file.tell()
-                self._file.write(view)
-                spans.append((start, self._file.tell()))
-                self._file.write(bytes(-view.nbytes % 64))
-            self._file.flush()
-        return partial(self._get, self._file.fileno(), frame, spans)
+            start = self._file.tell()
+            _write(self._file, views)
+            return partial(self._get, self._file.fileno(), frame, start, self._file.tell())
 
-    def _get(self, descriptor: int, frame: bytes, spans: list[tuple[int, int]]) -> Any:
+    def _get(self, descriptor: int, frame: bytes, start: int, stop: int) -> Any:
         """Mapping costs no copy, but a small array that outlives its block would pin the whole
-        mapping in memory. So large arrays get one each, and small ones are copied."""
-        whole, buffers = _mapped(descriptor, spans[0][0], spans[-1][1]), list[Any]()
-        for low, high in spans:
-            if high - low < _MAPPED_BYTES:
-                buffers.append(bytes(whole[low - spans[0][0] : high - spans[0][0]]))
-            else:
-                buffers.append(_mapped(descriptor, low, high))
+        mapping in memory. So small ones are copied."""
+        import pyarrow as pa
+
+        batch = pa.ipc.open_stream(pa.py_buffer(_mapped(descriptor, start, stop))).read_next_batch()
+        mapped = [column[0].as_buffer() for column in batch]
+        buffers = [bytes(own) if len(own) < _MAPPED_BYTES else own for own in mapped]
         return pickle.loads(frame, buffers=buffers)
+
+
+def _write(file: IO[bytes], views: list[memoryview]) -> None:
+    """A stream of one row, with a column for each view."""
+    import pyarrow as pa
+
+    columns = {}
+    for number, view in enumerate(views):
+        buffers = [None, pa.py_buffer(np.array([0, view.nbytes], np.int64)), pa.py_buffer(view)]
+        columns[str(number)] = pa.Array.from_buffers(pa.large_binary(), 1, buffers)
+    batch = pa.record_batch(columns)
+    with pa.ipc.new_stream(file, batch.schema) as stream:
+        stream.write_batch(batch)
+    file.flush()
 
 
 def _mapped(descriptor: int, low: int, high: int) -> memoryview:

@@ -166,7 +166,7 @@ def estimate_speed(
     check_bank(bank)
     data = as_data(data, "times").taken_as_is(as_is)
     speed = block_speed(data, bank, method, tuning, tol, max_iter, details)
-    longest = speed.longest
+    longest = speed._numbers[3, :-LANES]
     few = len(longest) < _FEWEST_EXAMINED and not data.source
     if not few or max([0, *longest.tolist()]) > _SUSPECT_TIME:
         examine_with_bank(speed.sketch(), bank)
