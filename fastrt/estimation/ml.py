@@ -25,7 +25,7 @@ def estimate_ml(objective: Objective, start: Floats | None = None) -> Estimate:
         point = ahead or objective.sharpened(point)
         ascent = maximize(objective.exact, point, 1e-4, 60, memory=0, escaped=objective.escaped)
         point, curvature = ascent.point, ascent.point.terms
-        if ascent.converged and not curvature.positive:
+        if ascent.converged and curvature.inverse is None:
             loglik = objective.loglik(point.x, point.value)
             return Estimate(point.x, loglik, curvature, "the search ended at a saddle point")
     value = point.value + 0.5 * point.gradient.dot(ascent.x - point.x)

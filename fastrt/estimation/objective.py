@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from fastrt.estimation.inverse import positive_inverse
 from fastrt.estimation.optimize import Ascent, Point
 from fastrt.model.parameters import Prior
 from fastrt.runtime.arrays import Bools, Floats
@@ -20,7 +21,7 @@ class Curvature(NamedTuple):
     point: Point  # the `rough` one
     information: Floats  # j, with the prior's precision
     products: Floats  # e, the sum of the outer products of the persons' scores
-    positive: bool
+    inverse: Floats | None  # of j, if that is positive definite
 
 
 class Estimate(NamedTuple):
@@ -34,14 +35,6 @@ def _solve_indefinite(matrix: Floats, vector: Floats) -> Floats:
     values, axes = np.linalg.eigh(matrix)
     sizes = np.abs(values)
     return axes @ (vector @ axes / np.maximum(sizes, 1e-6 * sizes.max()))
-
-
-def is_positive(matrix: Floats) -> bool:
-    try:
-        np.linalg.cholesky(matrix)
-    except np.linalg.LinAlgError:
-        return False
-    return True
 
 
 class Objective(ABC):
@@ -93,9 +86,10 @@ class Objective(ABC):
     def sharpened(self, point: Point) -> Point:
         """A `rough` point, with the exact curvature."""
         information, products = self.information(point.terms)
-        curvature = Curvature(point, information, products, is_positive(information))
-        solve = np.linalg.solve if curvature.positive else _solve_indefinite
-        return Point(point.x, point.value, point.gradient, partial(solve, information), curvature)
+        inverse = positive_inverse(information)
+        solve = partial(_solve_indefinite, information) if inverse is None else inverse.dot
+        curvature = Curvature(point, information, products, inverse)
+        return Point(point.x, point.value, point.gradient, solve, curvature)
 
     def exact(self, x: Floats) -> Point | None:
         point = self.rough(x)
@@ -103,9 +97,8 @@ class Objective(ABC):
 
     def covariance(self, curvature: Curvature | None) -> Floats | None:
         """j⁻¹, unless j is singular for all practical purposes."""
-        if curvature is None or not curvature.positive:
+        if curvature is None or (inverse := curvature.inverse) is None:
             return None
-        inverse = np.linalg.inv(curvature.information)
         return inverse if 0 < inverse.diagonal().max() * self.unit < _LARGEST_VARIANCE else None
 
     def failure(self, ascent: Ascent) -> str:

@@ -10,8 +10,9 @@ from functools import partial
 
 import numpy as np
 
+from fastrt.estimation.inverse import positive_inverse
 from fastrt.estimation.ml import approach, estimate_ml
-from fastrt.estimation.objective import Curvature, Estimate, Objective, is_positive
+from fastrt.estimation.objective import Curvature, Estimate, Objective
 from fastrt.estimation.optimize import Point, maximize
 from fastrt.model.parameters import Prior
 from fastrt.runtime.arrays import Floats
@@ -33,7 +34,7 @@ def estimate_erbm(objective: Objective, ml: Estimate, inverse: Floats) -> Estima
     # The bias is of a smaller order than the standard error, or the expansion does not hold.
     if (step**2 < inverse.diagonal() * objective.unit).all():
         point = objective.exact(ml.x + step)
-        if point is not None and point.terms.positive:
+        if point is not None and point.terms.inverse is not None:
             return Estimate(point.x, objective.loglik(point.x, point.value), point.terms)
     return ml._replace(failure="its step is beyond the range where the bias expansion holds")
 
@@ -42,12 +43,11 @@ def _reduced(objective: Objective, shrinkage: float, padding: float, x: Floats) 
     """`padding` is added to j's diagonal, to extend the domain while looking for a start."""
     if (point := objective.exact(x)) is None:
         return None
-    curvature, information = point.terms, point.terms.information
+    curvature, inverse = point.terms, point.terms.inverse
     if padding:
-        information = information + padding * np.eye(len(x))
-    if not (is_positive(information) if padding else curvature.positive):
+        inverse = positive_inverse(curvature.information + padding * np.eye(len(x)))
+    if inverse is None:
         return None
-    inverse = np.linalg.inv(information)
     trace, by_trace = penalty(objective, curvature, inverse)
     value, gradient = point.value - trace - shrinkage * x.dot(x), point.gradient - by_trace
     return Point(x, value, gradient - 2 * shrinkage * x, inverse.dot, curvature)

@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
 
 from fastrt.data.core import Data
+from fastrt.estimation.tails import normal_tail
 from fastrt.irt.ability import run_kernel
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Floats, Ints
@@ -33,6 +33,6 @@ def response_fit(data: Data, bank: ItemBank) -> ResponseFit:
 
 def discounted(block: Data, bank: ItemBank) -> Data:
     """The block, with the weights of misfitting persons reduced."""
-    p = np.nan_to_num(ndtr(-response_fit(block, bank).misfit), nan=1.0)
+    p = np.nan_to_num(normal_tail(response_fit(block, bank).misfit), nan=1.0)
     weights = np.minimum(p / _RMML_LEVEL, 1.0)
     return replace(block, weights=weights if block.weights is None else weights * block.weights)

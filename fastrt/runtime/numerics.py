@@ -1,7 +1,6 @@
-"""Elementary functions and a small matrix product on vectors of eight."""
+"""Elementary functions on vectors of eight, and scratch space for them."""
 
 import math
-from typing import TypeAlias
 
 import numpy as np
 
@@ -35,8 +34,6 @@ _ATANH_SERIES = (
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
 
 UNWEIGHTED, HUBER, BISQUARE = range(3)
-PLAIN, CROSS, CROSS_UPPER = range(3)
-Span: TypeAlias = tuple[int, int]
 
 
 @inlined
@@ -121,49 +118,11 @@ def clear(matrix: Floats, rows: int, columns: int) -> None:
 
 @allocating
 def scratch(rows: int, columns: int) -> Floats:
-    """A zeroed matrix, padded for `multiply`, whose vectors do not straddle cache lines."""
+    """A zeroed matrix, padded to whole vectors both ways, which do not straddle cache lines."""
     rows, columns = padded(rows), padded(columns)
     space = np.zeros(rows * columns + LANES)
     start = (LANES - np.int64(space.ctypes.data) // 8 % LANES) % LANES
     return space[start : start + rows * columns].reshape(rows, columns)
-
-
-@helper
-def multiply(
-    out: Floats,
-    left: Floats,
-    right: Floats,
-    shape: Span,
-    inner: Span,
-    form: int,
-    add: bool,
-) -> None:
-    """Put in `out`'s corner `shape`, or `add` to it, a product of `scratch` matrices.
-
-    The product runs over the range `inner`. `form` is PLAIN for left @ right, CROSS for
-    left.T @ right, and CROSS_UPPER for at least the upper triangle of that. It spills over to
-    whole blocks of eight. BLAS would start its own threads inside ours.
-    """
-    rows, columns = shape
-    flat = left.reshape(left.size)
-    down, along = (left.shape[1], 1) if form == PLAIN else (1, left.shape[1])
-    for row in range(0, rows, LANES):
-        for column in range(row if form == CROSS_UPPER else 0, columns, LANES):
-            sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = sum6 = sum7 = splat(0.0)
-            for k in range(inner[0], inner[1]):
-                factor = load(right, k, column)
-                at = np.uint64(row * down + k * along)
-                sum0 += factor * flat[at]
-                sum1 += factor * flat[at + np.uint64(down)]
-                sum2 += factor * flat[at + np.uint64(2 * down)]
-                sum3 += factor * flat[at + np.uint64(3 * down)]
-                sum4 += factor * flat[at + np.uint64(4 * down)]
-                sum5 += factor * flat[at + np.uint64(5 * down)]
-                sum6 += factor * flat[at + np.uint64(6 * down)]
-                sum7 += factor * flat[at + np.uint64(7 * down)]
-            for offset, total in enumerate((sum0, sum1, sum2, sum3, sum4, sum5, sum6, sum7)):
-                before = load(out, row + offset, column) if add else splat(0.0)
-                store(before + total, out, row + offset, column)
 
 
 @inlined
