@@ -12,9 +12,6 @@ from fastrt.io.inputs import kept_blocks
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.blocks import Blocks
 
-# Nulls from an unknown order would misjudge later sittings, whose order is known.
-_ORDER_BASED = ("change", "trend", "opening", "closing")
-
 
 def fit_models(
     blocks: Blocks[Data],
@@ -69,7 +66,5 @@ def calibrate(
     from fastrt.security.null_fit import FEWEST_PERSONS, fit_nulls
 
     fitted = fit_nulls(blocks, bank)
-    if not all(blocks.map(attrgetter("order_known"))):
-        fitted = {name: null for name, null in fitted.items() if name not in _ORDER_BASED}
     few = [] if fitted else [f"Null distributions for screening need {FEWEST_PERSONS} persons."]
     return bank.replace(nulls=fitted, notes=bank.notes + few)

@@ -97,7 +97,7 @@ def _notes(block: Data, bank: ItemBank, settings: Settings) -> Iterator[str]:
         if unused.any():
             names = listing(cells.names[item] for item in np.flatnonzero(unused))
             yield f"The bank sets aside the {kind} of {names}, so they do not count."
-    if block.times and not block.order_known and (settings.screen or settings.method == "ordered"):
+    if block.times and block.order == "names" and (settings.screen or settings.method == "ordered"):
         yield "Without --position, items are taken in the order of their names."
 
 

@@ -12,6 +12,7 @@ from fastrt import InputError, read, simulate
 from fastrt.io import buckets, delimited
 from fastrt.io.inputs import as_blocks
 from fastrt.io.kernels import keys
+from fastrt.report import write_report
 
 
 @pytest.fixture
@@ -83,7 +84,7 @@ def test_names_give_the_order_in_a_fixed_form_alone(monkeypatch, design):
         assert {block.order_known for block in as_blocks(source, options)} == {fixed}
 
 
-def test_nothing_is_made_of_an_unknown_order():
+def test_nothing_is_made_of_an_unknown_order(tmp_path):
     frame = sitting("small pool")
     bank = fastrt.calibrate(frame)
     assert "time_fit" in bank.nulls
@@ -93,6 +94,9 @@ def test_nothing_is_made_of_an_unknown_order():
     assert not (found.change_flag | found.warm_up | found.speeded).any()
     assert np.isfinite(found.time_fit_p).all()
     assert any("--as-is order" in note for note in found.notes)
+    assert not any("null distributions" in note for note in found.notes)
+    write_report(frame, tmp_path / "report.html", bank, model_nulls=True)
+    assert "started slowly" not in (tmp_path / "report.html").read_text("utf-8")
     with pytest.raises(InputError, match=r"--position.*--as-is order"):
         fastrt.score(frame, bank, method="ordered")
     options = {"method": "ordered", "screen": True}

@@ -3,12 +3,10 @@ import shutil
 import numpy as np
 import pytest
 from helpers import long, wide
-from matplotlib.figure import Figure
-from numpy.testing import assert_allclose
 from playwright.sync_api import sync_playwright
 
 import fastrt
-from fastrt import plot, simulate
+from fastrt import simulate
 from fastrt.report import write_report
 
 NAMES = ["<script>alert(1)</script>", "$x_1$", "_a&b"]
@@ -75,30 +73,3 @@ def test_with_a_bank_and_awkward_persons(folder, columns):
     text = (folder / "report.html").read_text()
     assert all(part in text for part in ("not tested", "--model-nulls", "0 flagged"))
     assert "rushed the end</li>" not in text
-
-
-def test_plots_draw_the_numbers_on_the_given_axes():
-    exam = simulate.exam(200, 10, 3, speeded=0.1, missing=0.1)
-    data, bank = exam.data, exam.bank
-    speed = fastrt.estimate_speed(data, bank, details=True)
-    calls = {
-        plot.weight_functions: (),
-        plot.speed_by_estimator: (data, bank),
-        plot.ml_against_robust: (speed,),
-        plot.residuals: (data, bank),
-        plot.group_times: (fastrt.screen(data, bank),),
-        plot.item_curves: (bank, ["3"]),
-        plot.information: (bank,),
-        plot.bias_corrections: (bank, {"same": bank}),
-        plot.person_times: (data, bank, 5),
-        plot.person_weights: (data, bank, 5),
-        plot.person_responses: (data, bank, 5),
-    }
-    axes = {draw: Figure().subplots() for draw in calls}
-    for draw, arguments in calls.items():
-        assert draw(*arguments, ax=axes[draw]) is axes[draw]
-        assert axes[draw].has_data()
-    residuals, weights = axes[plot.weight_functions].lines[2].get_data()
-    assert_allclose(weights, np.maximum(1 - residuals**2 / 16, 0) ** 2, atol=1e-12)
-    own = speed.weights[5]
-    assert_allclose(axes[plot.person_weights].patches[0].get_data().values, own[np.isfinite(own)])

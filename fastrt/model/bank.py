@@ -217,7 +217,8 @@ class ItemBank(Result):
                 f"The array has {counted(len(cells.names), 'column')} but the bank has "
                 f"{counted(len(self), 'item')}. Give one column for each, or a frame with names."
             )
-        numbers = self.numbers(cells.names)
+        key = "numbers", tuple(cells.names)
+        numbers = self.remember(key, lambda: frozen(self.numbers(cells.names)))
         if (numbers < 0).any():
             lacking = [cells.names[item] for item in np.flatnonzero(numbers < 0)]
             raise InputError(

@@ -73,17 +73,16 @@ def speed_pictures(found: Overview) -> list[Picture]:
         f"Warm-up ({sizes['warm_up']:,})": found.groups["warm_up"],
         f"Speeded ({sizes['speeded']:,})": found.groups["speeded"],
     }
+    caption = "Persons who started slowly (warm-up) or rushed the end (speeded), and everyone else."
+    draw_ends = partial(plot.median_times, groups)
+    ends = [_picture(caption, draw_ends, wide=True)] if found.judges_ends else []
     return [
         _picture("Speed by estimator.", partial(plot.speed_by_estimator, found.sample, bank)),
         _picture(
             "Each dot is a person. Off the line, a few unusual times pull ML away.",
             partial(plot.ml_against_robust, block_speed(found.sample, bank, *robust)),
         ),
-        _picture(
-            "Persons who started slowly (warm-up) or rushed the end (speeded), and everyone else.",
-            partial(plot.median_times, groups),
-            wide=True,
-        ),
+        *ends,
         _picture(
             "Residuals of the log times. Heavy tails favour robust speeds.",
             partial(plot.residuals, found.sample, bank),

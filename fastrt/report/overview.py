@@ -42,6 +42,12 @@ class Overview:
     corrections: dict[str, ItemBank]
     notes: list[str]
 
+    @property
+    def judges_ends(self) -> bool:
+        """Whether anyone could have been found to warm up or to be speeded."""
+        has_cutoffs = self.run.settings.model_nulls or bool(self.run.bank.nulls.get("closing"))
+        return "times" in self.kinds and self.sample.order_known and has_cutoffs
+
 
 def _surprise(table: Any) -> Floats:
     """The sum of −log p over the tests."""

@@ -33,6 +33,8 @@ NULLS: dict[Kind, tuple[str, ...]] = {
     "times": ("time_fit", "change", "contrast", "trend", *END_RANKS),
     "responses": ("response_fit",),
 }
+# Never fitted to an unknown order: they would misjudge later sittings, whose order is known.
+ORDER_NULLS = frozenset({"change", "trend", *END_RANKS})
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,9 @@ def _block_histograms(evidence: Evidence) -> Histograms:
         everyone = _Classes(persons, evidence.n_times, pooled=True)
         for name in END_RANKS:
             found |= everyone.histograms(name, evidence.times[name] / _END_UNIT)
-    return found
+    if persons.order_known:
+        return found
+    return {key: histogram for key, histogram in found.items() if key[0] not in ORDER_NULLS}
 
 
 def _merged(classes: list[Histogram]) -> Iterator[Histogram]:

@@ -17,7 +17,13 @@ from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Array, Floats, Ints, frozen
 from fastrt.runtime.blocks import Blocks
 from fastrt.security.kernels.screen import END_ITEMS
-from fastrt.security.null_fit import END_RANKS, FEWEST_PERSONS, lacking_nulls, with_sitting_nulls
+from fastrt.security.null_fit import (
+    END_RANKS,
+    FEWEST_PERSONS,
+    ORDER_NULLS,
+    lacking_nulls,
+    with_sitting_nulls,
+)
 from fastrt.security.nulls import departure, p_values
 from fastrt.security.statistics import Evidence, arbitrary_items, compromised_items, gather_evidence
 from fastrt.timing.speed import Speed, block_speed, estimate_speed
@@ -178,9 +184,10 @@ def _time_fields(found: dict[str, Floats], items: Ints, bank: ItemBank) -> dict[
     }
 
 
-def _withhold(own: dict[str, Any], bank: ItemBank) -> list[str]:
+def _withhold(own: dict[str, Any], bank: ItemBank, unordered: bool) -> list[str]:
     """Blank the findings that the bank has no nulls for, and say so."""
     fitted = {name for name, classes in bank.nulls.items() if classes}
+    fitted |= ORDER_NULLS if unordered else set()  # Nothing is judged by those then.
     withheld = [name for name, needs in _NEEDS.items() if name in own and needs - fitted]
     for name in withheld:
         if name in GROUPS:
@@ -249,7 +256,7 @@ class Screen:
             nulls = bank.nulls.get("response_fit", [])
             p = p_values("response_fit", fit["response_fit"], evidence.n_responses, nulls)
             own |= {"response_fit": fit["statistic"], "response_fit_p": p}
-        notes = [] if self._model_nulls else _withhold(own, bank)
+        notes = [] if self._model_nulls else _withhold(own, bank, unordered)
         notes += [_NO_ORDER] if unordered else []
         own |= {f"{test}_flag": own[f"{test}_p"] < self._level for test in TESTS if test in own}
         if evidence.times:
