@@ -20,6 +20,7 @@ import fastrt
 from fastrt import simulate
 from fastrt.io import buckets, delimited
 from fastrt.io.inputs import as_blocks
+from fastrt.irt import patterns
 from fastrt.runtime import spool
 from fastrt.scoring import Run, Settings
 
@@ -96,6 +97,16 @@ def test_an_adaptive_test_with_a_large_bank_is_recovered():
             0.95, abs=0.025
         )
     assert np.corrcoef(fastrt.score(data, found).theta, theta)[0, 1] > 0.9
+
+
+def test_a_pool_of_rare_items_in_many_blocks(monkeypatch):
+    exam = simulate.adaptive(3000, 700, 2)
+    whole = fastrt.calibrate(exam.to_arrow(), position="position", nulls=False)
+    assert np.nanmax(whole.alpha) < 2 * exam.bank.alpha.max()
+    monkeypatch.setattr(buckets, "BUCKET_BITS", 7)
+    monkeypatch.setattr(buckets, "_CELLS_AN_ITEM", 5)
+    monkeypatch.setattr(patterns, "DEPARTURES_AN_OUTCOME", 10)
+    assert_same(fastrt.calibrate(exam.to_arrow(), position="position", nulls=False), whole, 1e-6)
 
 
 def work(seed):

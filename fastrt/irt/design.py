@@ -10,12 +10,12 @@ from fastrt.irt.kernels.grid import Extent, grid_bounds
 from fastrt.irt.kernels.items import Slots
 from fastrt.irt.kernels.posterior import STRETCH
 from fastrt.irt.patterns import outcomes_of
+from fastrt.irt.tables import table_of_zeros
 from fastrt.model import population
 from fastrt.model.items import Items
 from fastrt.model.population import LOG_SD, MEAN
 from fastrt.runtime.arrays import Bools, Floats, frozen
 from fastrt.runtime.compile import parts_for
-from fastrt.runtime.numerics import aligned_zeros
 from fastrt.runtime.simd import LANES
 
 _STANDARD = Extent(0.0, 0.0, 1.0, 1.0)
@@ -64,7 +64,7 @@ class Design:
             means, sds = own[:, MEAN].tolist(), list(map(math.exp, own[:, LOG_SD].tolist()))
             extent = Extent(min(means), max(means), min(sds), max(sds))
         nodes, masses = _grid(*grid_bounds(self.formulas, values, extent, longest, fineness))
-        table = aligned_zeros(len(self.outcomes.items), len(nodes))
+        table = table_of_zeros(len(self.outcomes.items), len(nodes))
         item_kernels.log_chances(self._parts(nodes), self.formulas, values, nodes, table)
         table[self.of_groups] = masses if self.standard else population.log_masses(own, nodes)
         return nodes, frozen(table)
@@ -100,7 +100,7 @@ class Design:
         return moves
 
     def score_lines(self, values: Floats, nodes: Floats) -> Floats:
-        lines = aligned_zeros(self.lines, len(nodes))
+        lines = table_of_zeros(self.lines, len(nodes))
         item_kernels.score_lines(self.formulas, self.slots, values, nodes, lines)
         if not self.standard:
             first = population.derivatives(values[self.size :], nodes).first
@@ -114,7 +114,7 @@ class Design:
         return blocks
 
     def hessian_traces(self, values: Floats, nodes: Floats, matrix: Floats) -> Floats:
-        table = aligned_zeros(len(self.outcomes.items), len(nodes))
+        table = table_of_zeros(len(self.outcomes.items), len(nodes))
         item_kernels.hessian_traces(self.formulas, self.slots, values, nodes, matrix, table)
         if not self.standard:
             second = population.derivatives(values[self.size :], nodes).second

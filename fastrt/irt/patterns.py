@@ -1,5 +1,6 @@
 """A block's responses, packed for the likelihood."""
 
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ from fastrt.model.items import Items
 from fastrt.runtime.arrays import Array, Floats, Ints, frozen
 
 _NO_GROUPS: Ints = frozen(np.zeros(0, np.int32))
+# Every block costs some work for each outcome, which this many departures outweigh.
+DEPARTURES_AN_OUTCOME = 48
 
 
 class Patterns(NamedTuple):
@@ -78,3 +81,34 @@ def to_patterns(block: Data, items: Items, numbers: Ints) -> Patterns:
     )
     packed = Packed(*(frozen(part.copy()) for part in used))
     return Patterns(packed, counts * (lengths > 0), weights, lengths, tallies)
+
+
+def _chained(firsts: tuple[Ints, ...]) -> Ints:
+    return np.concatenate([[0], *map(np.diff, firsts)]).cumsum()
+
+
+def _joined(blocks: list[Patterns]) -> Patterns:
+    packs, counts, weights, lengths, tallies = zip(*blocks, strict=True)
+    departures, first_departure, typical, first_typical, first_row = zip(*packs, strict=True)
+    packed = Packed(
+        departures=frozen(np.concatenate(departures)),
+        first_departure=frozen(_chained(first_departure)),
+        typical=frozen(np.concatenate(typical)),
+        first_typical=frozen(_chained(first_typical)),
+        first_row=frozen(_chained(first_row)),
+    )
+    by_row = map(np.concatenate, (counts, weights, lengths))
+    return Patterns(packed, *by_row, tallies=np.sum(tallies, axis=0))
+
+
+def in_large_blocks(blocks: Iterable[Patterns]) -> Iterator[Patterns]:
+    """Neighbours, joined until their rows outweigh the tables that a large bank needs."""
+    held, departures = [], 0
+    for block in blocks:
+        held.append(block)
+        departures += len(block.packed.departures)
+        if departures >= DEPARTURES_AN_OUTCOME * len(block.tallies):
+            yield _joined(held)
+            held, departures = [], 0
+    if held:
+        yield _joined(held)

@@ -11,16 +11,16 @@ from fastrt.irt.kernels.own import own_products
 from fastrt.irt.kernels.patterns import Outcomes
 from fastrt.irt.kernels.scores import Tables
 from fastrt.irt.kernels.trace import trace_sums
-from fastrt.irt.patterns import Patterns
+from fastrt.irt.patterns import DEPARTURES_AN_OUTCOME, Patterns
+from fastrt.irt.tables import table_of_zeros
 from fastrt.runtime.arrays import Floats, frozen
 from fastrt.runtime.compile import parts_for
-from fastrt.runtime.numerics import aligned_zeros
 
 _UNWEIGHTED = frozen(np.zeros(0))
 
 
 def _by_part(parts: int, like: Floats) -> Floats:
-    return aligned_zeros(parts * len(like), like.shape[1]).reshape(parts, *like.shape)
+    return table_of_zeros(parts * len(like), like.shape[1]).reshape(parts, *like.shape)
 
 
 def _summed(parts: Floats) -> Floats:
@@ -28,7 +28,9 @@ def _summed(parts: Floats) -> Floats:
 
 
 def _table_parts(block: Patterns, table: Floats) -> int:
-    return parts_for(len(block.packed.departures), max(1 << 14, 16 * len(table)), 16)
+    return parts_for(
+        len(block.packed.departures), max(1 << 14, DEPARTURES_AN_OUTCOME * len(table)), 16
+    )
 
 
 def _matrix_parts(block: Patterns, parameters: int) -> int:
@@ -52,9 +54,10 @@ def counts_and_loglik(
     block: Patterns, outcomes: Outcomes, table: Floats, concave: bool
 ) -> tuple[Floats, float]:
     parts = _table_parts(block, table)
-    counts, logliks, masses = _by_part(parts, table), np.empty(parts), block.counts * block.weights
-    expected_counts(parts, block.packed, outcomes, masses, table, concave, counts, logliks)
-    return _summed(counts), sum(logliks.tolist())
+    space, logliks = _by_part(2 * parts, table), np.empty(parts)
+    masses = block.counts * block.weights
+    expected_counts(parts, block.packed, outcomes, masses, table, concave, space, logliks)
+    return _summed(space[:parts]), sum(logliks.tolist())
 
 
 def products(

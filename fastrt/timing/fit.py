@@ -98,7 +98,7 @@ def _notes(estimate: Estimate, sample: Sample, method: str) -> list[str]:
         notes.append("The speed variance is zero: persons differ by no more than chance.")
     if (held := np.flatnonzero(model.used & (model.ridge > 0))).size:
         names = listing(sample.names[item] for item in held)
-        notes.append(f"Too few persons for a finite alpha, which a weak prior holds: {names}.")
+        notes.append(f"Too few persons for a sound alpha, which a weak prior holds: {names}.")
     notes += describe_set_aside(estimate.set_aside, "time model")
     notes += describe_groups(sample.blocks, "times", sample.names, model.used)
     return notes + describe_scale(beta[model.used])

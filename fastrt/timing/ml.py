@@ -21,7 +21,7 @@ _RUNAWAY, _COPY = 30.0, 10.0
 # would define the scale. With enough persons and items that is no chance, and it is set aside.
 _SWAMPING, _SURE_PERSONS, _SURE_ITEMS = 4.0, 100, 5
 # An adaptive pool has many rare items: with fewer times than this, from under this share of the
-# persons. If one's α runs away, all get the ridge, since finding each in turn takes a fit apiece.
+# persons. All get the ridge, or else some α would be in the thousands by chance.
 _RARE_TIMES, _RARE_SHARE = 10, 0.05
 
 
@@ -71,15 +71,17 @@ def estimate_ml(
             reasons[item] = sample.set_aside[name]
     guarded = free & wanted("fixed", sample.as_is)
     variances = np.where(variances < 1e-10, 1.0, variances)
+    rare = free & (plain.seen * persons < min(_RARE_TIMES, _RARE_SHARE * persons) * mass)
+    usual = np.average(variances, weights=seen)
+    ridge = rare * np.maximum(variances, usual) * mass / max(persons, 1)
     fresh = np.concatenate(
         [
             np.where(free, means, anchors[1]),
-            np.log(np.where(free, (0.7 * variances) ** -0.5, anchors[0])),
-            [np.sqrt(0.3 * np.average(variances, weights=seen)), 0.0],
+            np.log(np.where(free, (0.7 * variances + ridge / seen) ** -0.5, anchors[0])),
+            [np.sqrt(0.3 * usual), 0.0],
         ]
     )
-    rare = free & (plain.seen * persons < min(_RARE_TIMES, _RARE_SHARE * persons) * mass)
-    x, ridge = fresh if start is None else start, np.zeros(items)
+    x = fresh if start is None else start
 
     def excess(x: Floats) -> Floats:
         ratios = model.unpack(x)[0] * np.sqrt(variances) * model.free
@@ -114,10 +116,6 @@ def estimate_ml(
         offenders = worst >= min(0.5, worst.max())
         reasons[offenders & (ridge > 0)] = "its times follow from other items'"
         ridge[offenders] = variances[offenders] * mass / persons
-        if (offenders & rare).any():
-            # So few times say little of their own variance.
-            usual = np.average(variances[model.used], weights=seen[model.used])
-            ridge[rare] = np.maximum(variances[rare], usual) * mass / persons
         x = fresh
     loglik = model.loglik(ascent.point.x, ascent.point.terms)
     seen = plain.seen * persons / mass

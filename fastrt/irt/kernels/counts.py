@@ -7,8 +7,8 @@ from fastrt.irt.kernels.posterior import BASE, WEIGHTS, Window
 from fastrt.irt.kernels.runs import count_row, posterior, rebase, restore, rows_in, settle
 from fastrt.runtime.arrays import Floats
 from fastrt.runtime.compile import Kernel
-from fastrt.runtime.numerics import aligned_copy, scratch
-from fastrt.runtime.simd import LANES
+from fastrt.runtime.numerics import scratch
+from fastrt.runtime.simd import LANES, load, store
 
 _PRESENT = WEIGHTS + 1
 
@@ -22,11 +22,17 @@ def expected_counts(
     masses: Floats,
     table: Floats,
     concave: bool,
-    counts: Floats,
+    space: Floats,
     logliks: Floats,
 ) -> None:
-    """Add to `counts[part]`, whose rows for "no answer" are left meaningless."""
-    changes, work, sums = aligned_copy(table), scratch(_PRESENT + 1, table.shape[1]), counts[part]
+    """Add the counts to `space[part]`, whose rows for "no answer" are left meaningless.
+
+    `space[parts + part]` is overwritten.
+    """
+    sums, changes, work = space[part], space[parts + part], scratch(_PRESENT + 1, table.shape[1])
+    for outcome in range(len(table)):
+        for node in range(0, table.shape[1], LANES):
+            store(load(table, outcome, node), changes, outcome, node)
     window, loglik = Window(0, LANES), 0.0
     for run in range(len(packed.first_row) - 1):
         rows = rows_in(packed, run, part, parts)
