@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from fastrt.errors import InputError
     from fastrt.io.reader import read
     from fastrt.irt.ability import estimate_ability
-    from fastrt.irt.fit import fit_2pl
+    from fastrt.irt.fit import fit_2pl, fit_irt
     from fastrt.model.bank import ItemBank
     from fastrt.scoring import score
     from fastrt.security.persons import screen
@@ -25,6 +25,7 @@ __all__ = [
     "estimate_ability",
     "estimate_speed",
     "fit_2pl",
+    "fit_irt",
     "fit_lognormal",
     "read",
     "score",
@@ -40,6 +41,7 @@ _HOMES = {
     "estimate_ability": "irt.ability",
     "estimate_speed": "timing.speed",
     "fit_2pl": "irt.fit",
+    "fit_irt": "irt.fit",
     "fit_lognormal": "timing.fit",
     "read": "io.reader",
     "score": "scoring",

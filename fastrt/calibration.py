@@ -1,6 +1,6 @@
 """`calibrate`: both models, and the null distributions that screening needs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from operator import attrgetter
 from typing import Any
@@ -20,6 +20,7 @@ def fit_models(
     response_method: str,
     anchors: ItemBank | None = None,
     seed: int | None = 0,
+    **response_options: Any,
 ) -> ItemBank:
     banks = []
     for kind in kinds:
@@ -30,9 +31,11 @@ def fit_models(
 
             fit = fit_lognormal(blocks, time_method, anchors=own, seed=seed)
         else:
-            from fastrt.irt.fit import fit_2pl
+            from fastrt.irt.fit import fit_irt
 
-            fit = fit_2pl(blocks, response_method, anchors=own, seed=seed)
+            fit = fit_irt(
+                blocks, method=response_method, anchors=own, seed=seed, **response_options
+            )
         if not fit.converged:
             raise InputError(
                 f"{fit.message} Try the default method, add persons, or leave items out."
@@ -46,6 +49,8 @@ def calibrate(
     time_method: str = "ml",
     response_method: str = "auto",
     *,
+    model: str | Mapping[Any, str] = "2pl",
+    guessing: float | None = None,
     anchors: ItemBank | None = None,
     seed: int | None = 0,
     nulls: bool = True,
@@ -58,9 +63,11 @@ def calibrate(
     """
     check_choice("time_method", time_method, TIME_METHODS)
     check_choice("response_method", response_method, RESPONSE_METHODS)
-    blocks = kept_blocks(data, options)
+    blocks = kept_blocks(data, options, scores=model != "2pl")
     kinds = next(iter(blocks.map(attrgetter("kinds"))))
-    bank = fit_models(blocks, kinds, time_method, response_method, anchors, seed)
+    bank = fit_models(
+        blocks, kinds, time_method, response_method, anchors, seed, model=model, guessing=guessing
+    )
     if not nulls:
         return bank
     from fastrt.security.null_fit import FEWEST_PERSONS, fit_nulls

@@ -15,6 +15,8 @@ TRAITS = ("normal", "t5", "beta")
 REPEATS = ("error", "sum")
 
 MAX_ITEMS = 50_000
+MAX_CODE = 100  # of a response
+MAX_CATEGORIES = 30  # of an item
 MAX_COLUMNS = 200_000
 MAX_NAME_LENGTH = 1_000
 MAX_ROW_BYTES = 16 << 20

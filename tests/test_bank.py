@@ -33,7 +33,13 @@ def test_round_trips_exactly(tmp_path, names, data):
 
 def test_format_version_1_opens_whole():
     bank = ItemBank.load(STORED)
-    assert json.loads(bank.to_json()) == json.loads(STORED.read_text())
+    stored, migrated = json.loads(STORED.read_text()), json.loads(bank.to_json())
+    for key in ("notes", "speed_sd", "time_method", "nulls"):
+        assert migrated[key] == stored[key]
+    for old, new in zip(stored["items"], migrated["items"], strict=True):
+        steps = {"steps": [old.pop("intercept")], "steps_se": [old.pop("intercept_se")]}
+        assert new == {**old, **steps, "model": "2pl", "categories": [0, 1]}
+    assert bank.population.prior == (0, 1)
     assert np.isnan(bank.slope[0])
     assert bank.nulls.keys() >= {"time_fit", "change", "response_fit"}
     assert pickle.loads(pickle.dumps(bank)) == bank
@@ -44,7 +50,7 @@ def test_format_version_1_opens_whole():
     [
         (lambda text: text[:200], "damaged"),
         (lambda _: "[1, 2]", "not an item bank"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "newer"),
+        (lambda text: text.replace('"format_version": 1', '"format_version": 3'), "newer"),
         (lambda text: text.replace('"time_unit": "s"', '"time_unit": "ms"'), "time_unit"),
         (lambda text: text.replace('"alpha": ', '"alpha": -', 1), "alpha must lie"),
         (lambda text: text.replace('"beta"', '"bet"', 1), "damaged"),

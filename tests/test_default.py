@@ -9,9 +9,9 @@ from scipy.special import expit
 import fastrt
 from fastrt import Data, InputError, ItemBank, fit_2pl, fit_lognormal, simulate
 from fastrt.estimation.sample import Sample
+from fastrt.irt.coding import Coding
 from fastrt.irt.default import estimate_default
 from fastrt.irt.problem import Problem, Request
-from fastrt.model.items import Shape
 
 
 def targeted(persons=3000, pool=120, length=15):
@@ -56,7 +56,9 @@ def test_shrunk_items_are_at_the_posterior_mode_with_its_standard_errors():
     fit = fit_2pl(responses)
     assert (fit.method, fit.shrunk, fit.set_aside) == ("map", ["1", "2"], {})
     assert "shrunk towards the other items: '1', '2'" in fit.message
-    request = Request(Sample(responses, "responses"), [Shape("2pl", 2)] * 6, {}, None, 1.0)
+    request = Request(
+        Sample(responses, "responses"), Coding(["2pl"] * 6, [(0, 1)] * 6), {}, None, 1.0
+    )
     prior = estimate_default(Problem(request, {}, shrinking=True)).objective.prior
     centre, precision = (own.reshape(6, 2).T[::-1].ravel() for own in prior)
     assert_array_equal(np.flatnonzero(precision), [0, 1, 6, 7])

@@ -9,8 +9,8 @@ from fastrt import simulate
 from fastrt.estimation.anchors import Anchoring
 from fastrt.estimation.sample import Sample
 from fastrt.irt import sums
+from fastrt.irt.coding import Coding
 from fastrt.irt.problem import Problem, Request
-from fastrt.model.items import Shape
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ def test_derivatives_match_differences(persons, items, missing, anchors, parts, 
     rows = np.where(np.arange(items) < anchors, np.arange(items), -1)
     anchoring = Anchoring(exam.bank, rows, []) if anchors else None
     objective = Problem(
-        Request(sample, [Shape("2pl", 2)] * items, {}, anchoring, 2.0), {}
+        Request(sample, Coding(["2pl"] * items, [(0, 1)] * items), {}, anchoring, 2.0), {}
     ).objective
     at = objective.start() + 0.1 * rng.normal(size=len(objective.map))
     distinct, back = np.unique(np.nan_to_num(exam.responses, nan=9), axis=0, return_inverse=True)

@@ -5,6 +5,7 @@ from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
+from fastrt.choices import MAX_CODE
 from fastrt.data.cells import Cells
 from fastrt.errors import InputError, counted
 from fastrt.runtime.arrays import Array, Floats
@@ -57,7 +58,7 @@ def refuse_times(
 
 
 def as_responses(cells: Cells, place: Place) -> Cells:
-    """Turn 0, 1 and NaN into the int8 codes that kernels read."""
+    """Turn whole codes and NaN into the int8 codes that kernels read."""
     from fastrt.data.kernels.encode import encode_responses
 
     values = cells.values
@@ -67,14 +68,14 @@ def as_responses(cells: Cells, place: Place) -> Cells:
         values = values.astype(float)
     codes, valid = encode_responses(cells.holding(values).layout())
     if not valid:
-        wrong = (values != 0) & (values != 1) & ~np.isnan(values)
+        wrong = (codes.reshape(values.shape) < 0) & ~np.isnan(values)
         row, item, _ = cells.place(wrong)
         others = np.unique(values[wrong & (cells.items == item)])
         raise InputError(
-            f"{place(row, item)}: responses must be 0 or 1, but this item also has "
-            f"{', '.join(f'{other:g}' for other in others[:6])}. If that marks omitted answers, "
-            "pass it to --missing-responses (missing_responses in read). Recode 1/2 coding, "
-            "partial credit and chosen options to 0 for wrong and 1 for right."
+            f"{place(row, item)}: responses must be whole numbers from 0 to {MAX_CODE}, but this "
+            f"item also has {', '.join(f'{other:g}' for other in others[:6])}. If that marks "
+            "omitted answers, pass it to --missing-responses (missing_responses in read). Recode "
+            "half points and negative ratings as whole numbers from 0."
         )
     return cells.holding(codes.reshape(values.shape))
 

@@ -5,6 +5,7 @@ The readers are imported on first use, so that arrays need no Arrow.
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -57,20 +58,26 @@ def as_data(data: Any, kind: Kind) -> Data:
     return Data.from_arrays(data) if kind == "times" else Data.from_arrays(responses=data)
 
 
-def as_either(data: Any, bank: ItemBank | None = None) -> Data:
-    """`Data`, where an array or frame may hold either measure: zeros and ones are responses."""
+def as_either(data: Any, bank: ItemBank | None = None, scores: bool = False) -> Data:
+    """`Data`, where an array or frame may hold either measure.
+
+    It holds responses if a model of `scores` was named, if its codes are the bank's, or if they
+    are mostly 0, 1 and 2.
+    """
     if isinstance(data, Data):
         return data
-    if bank is not None and len(bank.kinds) == 1:
-        return as_data(data, bank.kinds[0])
-    try:
-        return as_data(data, "responses")
-    except InputError:
-        times = as_data(data, "times")
-        cells = times.cells("times").values
-        if np.count_nonzero(cells > 2) * 2 < np.count_nonzero(np.isin(cells, (0, 1, 2))):
-            raise  # responses with stray codes
-        return times
+    if scores or (bank is not None and len(bank.kinds) == 1):
+        return as_data(data, "responses" if bank is None else bank.kinds[0])
+    with suppress(InputError):
+        responses = as_data(data, "responses")
+        known = 1 if bank is None else max(map(max, bank.responses.categories))
+        if responses.cells("responses").values.max(initial=0) <= known:
+            return responses
+    times = as_data(data, "times")
+    cells = times.cells("times").values
+    if np.count_nonzero(cells > 2) * 2 < np.count_nonzero(np.isin(cells, (0, 1, 2))):
+        return as_data(data, "responses")  # with stray codes, which will be named
+    return times
 
 
 def _has_standard_columns(frame: Any) -> bool:
@@ -80,13 +87,15 @@ def _has_standard_columns(frame: Any) -> bool:
     return "item" in names or len({name.split("_")[0] for name in names} & {"id", "rt", "resp"}) > 1
 
 
-def as_blocks(source: Any, options: dict[str, Any], bank: ItemBank | None = None) -> Blocks[Data]:
+def as_blocks(
+    source: Any, options: dict[str, Any], bank: ItemBank | None = None, scores: bool = False
+) -> Blocks[Data]:
     """Blocks for one pass. `options` are those of `read`, and `client` for a Dask cluster."""
     if isinstance(source, Blocks):
         return source
     options = dict(options)
     if as_is := options.pop("as_is", None):
-        return as_blocks(source, options, bank).map(Data.taken_as_is, as_is)
+        return as_blocks(source, options, bank, scores).map(Data.taken_as_is, as_is)
     client, place = options.pop("client", None), Blocks[Any]([])
     reading = ReadOptions.of(options)
     dask = sys.modules.get("dask.dataframe")
@@ -94,7 +103,7 @@ def as_blocks(source: Any, options: dict[str, Any], bank: ItemBank | None = None
         from fastrt.io.frames import partition_blocks
 
         if not (options or _has_standard_columns(source)):
-            kinds = as_either(source.head(1000, npartitions=1), bank).kinds
+            kinds = as_either(source.head(1000, npartitions=1), bank, scores).kinds
             reading = ReadOptions.of({kinds[0]: "*"})
         return partition_blocks(source, reading, client)
     if client is not None:
@@ -107,7 +116,7 @@ def as_blocks(source: Any, options: dict[str, Any], bank: ItemBank | None = None
         return open_blocks(source, reading, place)
     if options:
         raise InputError(f"The options {listing(options)} are for files and frames.")
-    return Blocks([as_either(source, bank)])
+    return Blocks([as_either(source, bank, scores)])
 
 
 def kept_blocks(
@@ -115,13 +124,14 @@ def kept_blocks(
     options: dict[str, Any],
     bank: ItemBank | None = None,
     ledger: "Ledger | None" = None,
+    scores: bool = False,
 ) -> Blocks[Data]:
     """Blocks for many passes, read and checked once."""
     from fastrt.io.ledger import Ledger, receipt
 
     if isinstance(source, Blocks) and ledger is None:
         return source
-    blocks, ledger = as_blocks(source, options, bank).keep(), ledger or Ledger()
+    blocks, ledger = as_blocks(source, options, bank, scores).keep(), ledger or Ledger()
     for found in blocks.map(receipt):
         ledger.add(found)
     ledger.close()

@@ -1,7 +1,7 @@
 """Which items `items` and `exclude` leave: by name, by pattern or by range."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 
 from fastrt.errors import InputError, listing
 from fastrt.io.options import ReadOptions
@@ -34,6 +34,16 @@ def _named_by(entry: str, names: set[str]) -> set[str]:
     if own := names & {entry, f"{entry}.0" if entry.isdigit() else entry}:  # saved as a float
         return own
     return _matching(entry, names, re.S) or _matching(entry, names, re.S | re.I)
+
+
+def select_items(entries: Iterable[str], names: Sequence[str], option: str) -> list[str]:
+    """Those of `names` that the entries of an option name, in the order of `names`."""
+    present, chosen = set(names), set[str]()
+    for entry in entries:
+        if not (found := _named_by(entry, present)):
+            raise InputError(f"{option} names {entry!r}, but the items are {listing(names)}.")
+        chosen |= found
+    return [name for name in names if name in chosen]
 
 
 def selected(names: Collection[str], options: ReadOptions) -> set[str]:

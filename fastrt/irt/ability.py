@@ -1,8 +1,8 @@
-"""Ability θ under the 2PL.
+"""Ability θ, under any mix of item families.
 
-EAP and MAP use a standard normal prior. ML solves Σ a(y − P) = 0, and WLE adds Warm's I′/2I.
-Huber and bisquare weight each term by its logit, so that items far from the person count less
-(Schuster and Yuan, 2011).
+EAP and MAP take the bank's population as their prior. With l the log-chance of an answer, ML solves
+Σ l′ = 0, and WLE adds Warm's Σ(P′P″/P) / 2I. Huber and bisquare weight each term by its item's
+logit, so that items far from the person count less (Schuster and Yuan, 2011).
 """
 
 from typing import Any
@@ -23,6 +23,7 @@ from fastrt.data.statuses import NO_RESPONSES
 from fastrt.errors import check_choice
 from fastrt.estimation.weights import check_tuning
 from fastrt.io.inputs import as_data, check_bank
+from fastrt.irt.coding import bank_scores
 from fastrt.irt.kernels.means import posterior_means
 from fastrt.irt.kernels.roots import MAP, ML, WLE, Equation, roots
 from fastrt.irt.scorers import grid_of, is_logistic, parameters_of
@@ -67,7 +68,7 @@ def run_kernel(
     data: Data, bank: ItemBank, method: str, tuning: float | None = None, fit: bool = False
 ) -> tuple[Floats, Ints]:
     """Rows of (θ, error, and with `fit` lz* and its skewness), and of (answers, status)."""
-    cells = data.cells("responses")
+    cells, prior = bank_scores(data, bank).cells("responses"), bank.population.prior
     layout, matched = cells.layout(), bank.match(cells, "responses")
     key = None if isinstance(matched, slice) else matched.tobytes()
     chosen = bank.remember(("selection", key), lambda: bank.responses.select(matched))
@@ -76,13 +77,15 @@ def run_kernel(
     if chosen is None:
         out[:], tally[0], tally[1] = np.nan, 0, NO_RESPONSES
     elif method == "eap":
-        grid = bank.remember(("grid", key, layout.longest), lambda: grid_of(chosen, layout.longest))
+        grid = bank.remember(
+            ("grid", key, layout.longest), lambda: grid_of(chosen, prior, layout.longest)
+        )
         posterior_means(parts, layout, grid, out, tally)
     else:
         kind, rule = _EQUATIONS[method]
         parameters = bank.remember(("parameters", key), lambda: parameters_of(chosen))
         formulas = None if is_logistic(chosen) else chosen.items.formulas
-        equation = Equation(kind, rule, check_tuning(tuning, rule), 0.0, 1.0)
+        equation = Equation(kind, rule, check_tuning(tuning, rule), prior[0], prior[1] ** -2)
         roots(parts, layout, parameters, formulas, equation, out, tally)
     return out, tally
 
@@ -90,7 +93,7 @@ def run_kernel(
 def estimate_ability(
     data: Any, bank: ItemBank, method: str = "eap", *, tuning: float | None = None
 ) -> Ability:
-    """Estimate each person's ability from responses coded 0 and 1.
+    """Estimate each person's ability from their responses.
 
     `method` is "eap", "map", "ml", "wle", "huber" (`tuning` 1) or "bisquare" (4). Under "ml",
     "huber" and "bisquare", all-right and all-wrong rows get a status instead of an estimate.

@@ -4,12 +4,13 @@ import numpy as np
 
 from fastrt.data.core import Data
 from fastrt.irt import sums
-from fastrt.irt.design import design_of
+from fastrt.irt.coding import bank_scores
 from fastrt.irt.likelihood import totals_of
 from fastrt.irt.patterns import Patterns, to_patterns
+from fastrt.irt.scorers import tabulated
 from fastrt.model.bank import ItemBank
 from fastrt.model.responses import Selection
-from fastrt.runtime.arrays import Floats, frozen
+from fastrt.runtime.arrays import Floats
 from fastrt.runtime.blocks import Blocks
 
 
@@ -21,7 +22,8 @@ def _selected(bank: ItemBank) -> Selection:
 
 def _patterns(block: Data, bank: ItemBank) -> Patterns:
     chosen, cells = _selected(bank), block.cells("responses")
-    return to_patterns(block, chosen.items, chosen.numbers[bank.match(cells, "responses")])
+    numbers = chosen.numbers[bank.match(cells, "responses")]
+    return to_patterns(bank_scores(block, bank), chosen.items, numbers)
 
 
 class Curves:
@@ -37,15 +39,10 @@ class Curves:
 
         `bank` has the same items with any parameters, and abilities are N(mean, sd²).
         """
-        chosen, items = _selected(bank), self._items
-        values = np.vstack([chosen.values, np.zeros_like(chosen.values[:1])])
-        values[-1, :2] = mean, np.log(sd)
-        free = np.zeros(values.shape, bool)
-        free[-1, :2] = True
-        design = design_of(items, free)
-        nodes, table = design.tabulate(frozen(values), self._longest, 1.0)
-        found = self._blocks.total(sums.counts_and_loglik, design.outcomes, table, items.concave)[0]
-        found[design.outcomes.first[:-1]] = 0
+        items = self._items
+        outcomes, nodes, table = tabulated(_selected(bank), (mean, sd), self._longest, 1.0)
+        found = self._blocks.total(sums.counts_and_loglik, outcomes, table, items.concave)[0]
+        found[outcomes.first[:-1]] = 0
         counts = np.zeros((len(bank), items.outcomes.shape[1], len(nodes)))
         counts[bank.responses.used] = np.maximum(found[items.outcomes], 0)
         return nodes, counts

@@ -11,9 +11,9 @@ from fastrt.irt.kernels.items import Slots
 from fastrt.irt.kernels.posterior import STRETCH
 from fastrt.irt.patterns import outcomes_of
 from fastrt.irt.tables import table_of_zeros
-from fastrt.model import population
+from fastrt.model import normal
 from fastrt.model.items import Items
-from fastrt.model.population import LOG_SD, MEAN
+from fastrt.model.normal import LOG_SD, MEAN
 from fastrt.runtime.arrays import Bools, Floats, frozen
 from fastrt.runtime.compile import parts_for
 from fastrt.runtime.simd import LANES
@@ -27,7 +27,7 @@ def _grid(low: float, high: float, spacing: float) -> tuple[Floats, Floats]:
     """The nodes, and the standard normal's log mass at each."""
     count = max(int((high - low) / spacing) // LANES * LANES + LANES, STRETCH)
     nodes = (np.arange(count) - 0.5 * (count - 1)) * spacing + 0.5 * (low + high)
-    return frozen(nodes), population.log_masses(np.zeros((1, 2)), nodes)
+    return frozen(nodes), normal.log_masses(np.zeros((1, 2)), nodes)
 
 
 class Design:
@@ -66,7 +66,7 @@ class Design:
         nodes, masses = _grid(*grid_bounds(self.formulas, values, extent, longest, fineness))
         table = table_of_zeros(len(self.outcomes.items), len(nodes))
         item_kernels.log_chances(self._parts(nodes), self.formulas, values, nodes, table)
-        table[self.of_groups] = masses if self.standard else population.log_masses(own, nodes)
+        table[self.of_groups] = masses if self.standard else normal.log_masses(own, nodes)
         return nodes, frozen(table)
 
     def differentiate(
@@ -83,7 +83,7 @@ class Design:
             mass = present.sum()
             blocks[-1, MEAN, MEAN], blocks[-1, LOG_SD, LOG_SD] = mass, 2 * mass
             return gradient, blocks
-        found = population.derivatives(own, nodes)
+        found = normal.derivatives(own, nodes)
         gradient[self.size :, :2] = np.einsum("gaq,gq->ga", found.first, present)
         if table.size:
             present = np.exp(table[self.of_groups]) * present.sum(axis=1, keepdims=True)
@@ -103,7 +103,7 @@ class Design:
         lines = table_of_zeros(self.lines, len(nodes))
         item_kernels.score_lines(self.formulas, self.slots, values, nodes, lines)
         if not self.standard:
-            first = population.derivatives(values[self.size :], nodes).first
+            first = normal.derivatives(values[self.size :], nodes).first
             lines[self._group_lines] = first[self.group_free]
         return frozen(lines)
 
@@ -117,7 +117,7 @@ class Design:
         table = table_of_zeros(len(self.outcomes.items), len(nodes))
         item_kernels.hessian_traces(self.formulas, self.slots, values, nodes, matrix, table)
         if not self.standard:
-            second = population.derivatives(values[self.size :], nodes).second
+            second = normal.derivatives(values[self.size :], nodes).second
             own = self.own_blocks(matrix)[self.size :, :2, :2]
             table[self.of_groups] = np.einsum("gab,gabq->gq", own, second)
         return frozen(table)
@@ -137,7 +137,7 @@ class Design:
             self.formulas, self.slots, values, nodes, matrix, counts, pushes, pulls, gradient
         )
         if not self.standard:
-            found = population.derivatives(values[self.size :], nodes)
+            found = normal.derivatives(values[self.size :], nodes)
             own, pulled = self.own_blocks(matrix)[self.size :, :2, :2], np.zeros(found.first.shape)
             pulled[self.group_free] = pulls[self._group_lines]
             gradient[self.size :, :2] = (

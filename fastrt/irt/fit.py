@@ -1,19 +1,20 @@
-"""`fit_2pl`: calibrating responses."""
+"""`fit_irt`: calibrating responses under any mix of item families."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
+from numbers import Real
 from typing import Any
 
 from fastrt.choices import RESPONSE_METHODS
 from fastrt.errors import InputError, check_choice, check_whole
 from fastrt.estimation.anchors import Anchoring, Consensus, sound_anchors
 from fastrt.estimation.sample import Sample
+from fastrt.irt.coding import code_sample, models_of
 from fastrt.irt.drift import compare_anchors
 from fastrt.irt.methods import Resampling, fit_by, fit_default
 from fastrt.irt.problem import Request
 from fastrt.irt.result import IrtFit
 from fastrt.model.bank import ItemBank
-from fastrt.model.items import Shape
 from fastrt.runtime.threads import serial_blas
 
 
@@ -21,11 +22,23 @@ def _compare_anchors(request: Request, _: Sample, anchoring: Anchoring) -> list[
     return compare_anchors(fit_default(request, "ml"), anchoring)
 
 
+def _held(guessing: Any, models: list[str]) -> dict[str, float]:
+    if guessing is None:
+        return {}
+    if not isinstance(guessing, Real) or not 0 <= float(guessing) < 1:
+        raise InputError(f"guessing must be a number from 0 to under 1, not {guessing!r}.")
+    if "3pl" not in models:
+        raise InputError("guessing is a parameter of the 3PL, so pass --model 3pl with it.")
+    return {"guessing": float(guessing)}
+
+
 @serial_blas
-def fit_2pl(
+def fit_irt(
     data: Any,
+    model: str | Mapping[Any, str] = "2pl",
     method: str = "auto",
     *,
+    guessing: float | None = None,
     counts: Any = None,
     weights: Any = None,
     anchors: ItemBank | None = None,
@@ -34,23 +47,35 @@ def fit_2pl(
     fineness: float = 1.0,
     as_is: str | Sequence[str] = (),
 ) -> IrtFit:
-    """Estimate each item's slope and intercept from responses coded 0 and 1.
+    """Estimate each item's parameters from responses. Check `.converged`.
 
+    `model` is "rasch", "2pl", "3pl", "graded" or "partial", or maps items to these. The last two
+    take any whole codes. The 3PL's `guessing` is fixed at this value, or else has a prior.
     `method` is "auto" (iRBMp in small samples and ML in large ones, with items that have few
-    answers shrunk towards the others), "ml", "erbm", "irbm", "irbmp",
-    "jackknife", "bootstrap" (both with up to `replicates` refits, from `seed`) or "rmml".
+    answers shrunk towards the others), "ml", "erbm", "irbm", "irbmp", "jackknife", "bootstrap"
+    (both with up to `replicates` refits, from `seed`) or "rmml".
     `counts` are row frequencies and `weights` sampling weights. Items in `anchors` keep their
     values and set the scale, except those that have drifted from the rest. `fineness` multiplies
-    the quadrature nodes. Check `.converged`.
-    `as_is` names the checks that are to take the data as they are.
+    the quadrature nodes. `as_is` names the checks that are to take the data as they are.
     """
     check_choice("method", method, RESPONSE_METHODS)
     check_whole(replicates=(replicates, 2), seed=(seed or 0, 0))
     if not 0.5 <= fineness <= 16:
         raise InputError(f"fineness must lie between 0.5 and 16, not {fineness}.")
     sample = Sample(data, "responses", weights, counts, as_is)
-    request = Request(sample, [Shape("2pl", 2)] * len(sample.names), {}, None, float(fineness))
+    models = models_of(model, sample.names)
+    held = _held(guessing, models)
+    given = None if anchors is None else Anchoring(anchors, sample.anchor_rows(anchors), [])
+    request = Request(sample, code_sample(sample, models, given), held, None, float(fineness))
     if anchors is not None:
         anchoring = sound_anchors(sample, anchors, partial(_compare_anchors, request))
         request = request._replace(anchoring=anchoring)
     return fit_by(request, method, Resampling(replicates, seed))
+
+
+def fit_2pl(data: Any, method: str = "auto", **options: Any) -> IrtFit:
+    """Estimate each item's slope and intercept from responses coded 0 and 1.
+
+    This is `fit_irt` for the 2PL, and takes its options.
+    """
+    return fit_irt(data, "2pl", method, **options)

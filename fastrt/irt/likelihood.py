@@ -16,8 +16,8 @@ from fastrt.irt.kernels.scores import Tables
 from fastrt.irt.kernels.steps import em_step
 from fastrt.irt.patterns import Patterns
 from fastrt.model.items import Items
+from fastrt.model.normal import LOG_SD
 from fastrt.model.parameters import ParameterMap
-from fastrt.model.population import LOG_SD
 from fastrt.runtime.arrays import Floats, frozen
 from fastrt.runtime.blocks import Blocks
 

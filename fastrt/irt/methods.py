@@ -73,7 +73,10 @@ def _robust(request: Request) -> IrtFit:
     first, sample = fit_default(request), copy(request.sample)
     if not first.converged:
         return first
-    sample.weighted, sample.blocks = True, sample.blocks.map(discounted, first.bank)
+    sample.weighted, sample.blocks = (
+        True,
+        sample.blocks.map(discounted, first.bank.replace(categories=None)),
+    )
     return fit_default(request._replace(sample=sample), "rmml")
 
 
@@ -82,7 +85,7 @@ def fit_by(request: Request, method: str, resampling: Resampling) -> IrtFit:
         return fit_default(request)
     if method == "rmml":
         return _robust(request)
-    parameters = sum(shape.scores for shape in request.shapes)
+    parameters = sum(map(len, request.coding.categories))
     if method != "ml" and parameters > MOST_PARAMETERS:
         raise InputError(
             f"Method {method!r} takes at most {MOST_PARAMETERS // 2} items of two scores, or "

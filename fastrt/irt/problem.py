@@ -10,13 +10,14 @@ from fastrt.errors import InputError, counted
 from fastrt.estimation.anchors import Anchoring
 from fastrt.estimation.diagnosis import describe_set_aside
 from fastrt.estimation.sample import Sample
+from fastrt.irt.coding import Coding
 from fastrt.irt.likelihood import Likelihood, totals_of
 from fastrt.irt.patterns import in_large_blocks, to_patterns
 from fastrt.model.families import FAMILIES
-from fastrt.model.items import Shape, items_of
+from fastrt.model.items import items_of
+from fastrt.model.normal import LOG_SD, MEAN
 from fastrt.model.parameters import ParameterMap, Prior
-from fastrt.model.population import LOG_SD, MEAN
-from fastrt.model.responses import logit
+from fastrt.model.responses import BINARY, logit
 from fastrt.runtime.arrays import Bools, Floats
 
 _FEWEST_ITEMS, _FEWEST_PERSONS = 3, 10
@@ -28,7 +29,7 @@ class Request(NamedTuple):
     """What is to be fitted."""
 
     sample: Sample
-    shapes: list[Shape]  # by item of the sample
+    coding: Coding
     held: Mapping[str, float]  # extras that are not estimated
     anchoring: Anchoring | None
     fineness: float
@@ -74,7 +75,9 @@ class Problem:
                 f"{len(self.names)}. "
                 + " ".join(describe_set_aside(self.set_aside, "response model"))
             )
-        shapes = (shape for shape, use in zip(self.request.shapes, usable, strict=True) if use)
+        shapes = (
+            shape for shape, use in zip(self.request.coding.shapes, usable, strict=True) if use
+        )
         self.items = items_of(tuple(shapes))
         numbers = self.used.cumsum() * self.used - 1
         blocks = self.sample.blocks.map(to_patterns, self.items, numbers)
@@ -93,11 +96,15 @@ class Problem:
             return {}
         answers, varied = self.tallies.sum(axis=1), np.count_nonzero(self.tallies, axis=1) > 1
         constant = ~varied & ~self.anchored
+        categories = self.request.coding.categories
+        rated = np.array([own != BINARY for own in categories])[self.used] & constant
         if shrinking and np.count_nonzero(~constant) >= _FEWEST_ITEMS:
             persons = answers * self._totals.persons / self._totals.mass
             constant &= persons.round() >= _UNANIMOUS
-        cases = [answers == 0, constant & (self.tallies[:, 0] == 0), constant]
-        reasons = np.select(cases, ["no responses", "all right", "all wrong"], "")
+        cases = [answers == 0, rated, constant & (self.tallies[:, 0] == 0), constant]
+        reasons = np.select(
+            cases, ["no responses", "one score throughout", "all right", "all wrong"], ""
+        )
         return {name: str(why) for name, why in zip(self.names, reasons, strict=True) if why}
 
     def _map(self) -> ParameterMap:

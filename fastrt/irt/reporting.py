@@ -15,8 +15,10 @@ from fastrt.irt.problem import Problem
 from fastrt.irt.result import IrtFit, aic, bic
 from fastrt.irt.uncertainty import Covariances, covariances
 from fastrt.model.bank import ItemBank
+from fastrt.model.families import DEFAULT, EXTRAS
 from fastrt.model.items import Items
-from fastrt.model.population import LOG_SD, MEAN
+from fastrt.model.normal import LOG_SD, MEAN
+from fastrt.model.population import STANDARD, Population
 from fastrt.model.responses import LARGEST_SLOPE
 from fastrt.runtime.arrays import Bools, Floats, Ints
 
@@ -91,8 +93,10 @@ def _scales(items: Items, values: Floats, sign: float) -> Floats | None:
 def _notes(problem: Problem, choice: Choice, failure: str, doubtful: Bools) -> list[str]:
     objective, loglik, sample = choice.objective, choice.estimate.loglik, problem.sample
     persons, parameters = objective.persons, len(objective.map)
+    models = dict.fromkeys(shape.model for shape in problem.items.shapes)
+    label = "" if list(models) == [DEFAULT] else f"{', '.join(models)}; "
     notes = [
-        f"Response model ({choice.method}): {counted(persons, 'person')}, "
+        f"Response model ({label}{choice.method}): {counted(persons, 'person')}, "
         f"{counted(len(problem.names), 'item')}. Log-likelihood {loglik:,.3f}, "
         f"AIC {aic(loglik, parameters):,.1f}, BIC {bic(loglik, parameters, round(persons)):,.1f}."
     ]
@@ -100,7 +104,13 @@ def _notes(problem: Problem, choice: Choice, failure: str, doubtful: Bools) -> l
         away = problem.named(problem.runaways(choice.estimate.x))
         notes.append(f"It did not converge: {failure}{f' for {listing(away)}' if away else ''}.")
     if np.count_nonzero(doubtful):
-        notes.append(f"Negative slope, so check the key: {listing(problem.named(doubtful))}.")
+        rated = problem.items.scores > 2
+        if keys := problem.named(doubtful & ~rated):
+            notes.append(f"Negative slope, so check the key: {listing(keys)}.")
+        if turned := problem.named(doubtful & rated):
+            notes.append(
+                f"Reversed, so that higher codes mean less of the trait: {listing(turned)}."
+            )
     if choice.shrunk is not None:
         shrunk = listing(problem.named(choice.shrunk))
         notes.append(f"Too few answers, so shrunk towards the other items: {shrunk}.")
@@ -123,6 +133,8 @@ def _with_anchors(problem: Problem, fields: dict[str, Any]) -> dict[str, Any]:
                 np.pad(own, ((0, 0), (0, width - own.shape[1])), constant_values=np.nan)
                 for own in (given, fields[name], fields["steps_se"])
             )
+        if name in EXTRAS:  # An anchor that nobody answered may be the only one to have it.
+            fields.setdefault(name, 0 * fields["slope"])
         if name in fields and not name.endswith("_se"):
             fields[name] = fields[name].copy()
             fields[name][held] = given[anchoring.rows[held]]
@@ -149,9 +161,12 @@ def report(problem: Problem, choice: Choice, notes: tuple[str, ...] = ()) -> Irt
     errors = np.sqrt(np.abs(blocks.diagonal(0, 1, 2)))
     fields = _fields(items, values[:size], errors)
     doubtful = doubtful_keys(fields["slope"], fields["slope_se"]) & ~problem.anchored
+    mean, sd = float(values[size, MEAN]), math.exp(values[size, LOG_SD])
     bank = ItemBank(
         names=problem.sample.names,
-        models=[shape.model for shape in problem.request.shapes],
+        models=problem.request.coding.models,
+        categories=problem.request.coding.categories,
+        population=STANDARD if objective.design.standard else Population(mean=mean, sd=sd),
         notes=[*_notes(problem, choice, failure, doubtful), *notes],
         **_with_anchors(problem, {name: _spread(problem, own) for name, own in fields.items()}),
     )
@@ -170,8 +185,8 @@ def report(problem: Problem, choice: Choice, notes: tuple[str, ...] = ()) -> Irt
         method=choice.method,
         n_persons=round(objective.persons),
         n_parameters=len(estimate.x),
-        ability_mean=float(values[size, MEAN]),
-        ability_sd=math.exp(values[size, LOG_SD]),
+        ability_mean=mean,
+        ability_sd=sd,
         set_aside=problem.set_aside,
         shrunk=[] if choice.shrunk is None else problem.named(choice.shrunk),
         freed=[] if anchoring is None else anchoring.freed,

@@ -1,24 +1,45 @@
 """A bank's items in the forms that the kernels of ability take, kept for all blocks of a job."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
 from fastrt.irt.design import design_of
 from fastrt.irt.kernels.equations import LEVEL, OFFSETS, SCORE, SLOPE
 from fastrt.irt.kernels.means import Grid
+from fastrt.irt.kernels.patterns import Outcomes
 from fastrt.irt.kernels.roots import Parameters
 from fastrt.model.items import formula
+from fastrt.model.normal import LOG_SD, MEAN
 from fastrt.model.responses import Selection
-from fastrt.runtime.arrays import frozen
+from fastrt.runtime.arrays import Floats, frozen
 
 # Scores then agree to 1e-10, whichever other rows shaped the grid.
 _FINENESS = 1.4
 
 
-def grid_of(chosen: Selection, longest: int) -> Grid:
-    items, numbers = chosen.items, chosen.numbers
-    values = frozen(np.vstack([chosen.values, np.zeros_like(chosen.values[:1])]))
-    design = design_of(items, np.zeros(values.shape, bool))
-    nodes, table = design.tabulate(values, longest, _FINENESS)
+class Tabulated(NamedTuple):
+    outcomes: Outcomes
+    nodes: Floats
+    table: Floats  # log-chances by outcome; the last row is the prior's
+
+
+def tabulated(
+    chosen: Selection, prior: tuple[float, float], longest: int, fineness: float
+) -> Tabulated:
+    """Under a normal prior with this mean and SD."""
+    values = np.vstack([chosen.values, np.zeros_like(chosen.values[:1])])
+    values[-1, [MEAN, LOG_SD]] = prior[0], math.log(prior[1])
+    free = np.zeros(values.shape, bool)
+    free[-1, [MEAN, LOG_SD]] = True
+    design = design_of(chosen.items, free)
+    return Tabulated(design.outcomes, *design.tabulate(frozen(values), longest, fineness))
+
+
+def grid_of(chosen: Selection, prior: tuple[float, float], longest: int) -> Grid:
+    items, values, numbers = chosen
+    _, nodes, table = tabulated(chosen, prior, longest, _FINENESS)
     score_zero = np.where(numbers < 0, -1, items.outcomes[numbers, 0])
     slopes = values[numbers, 0] if items.linear else np.zeros(0)
     return Grid(nodes, table[-1], table, frozen(score_zero), frozen(slopes), items.concave)

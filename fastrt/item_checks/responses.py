@@ -81,7 +81,9 @@ def _answer_sums(block: Data, bank: ItemBank) -> tuple[Floats]:
 def _standardised(bank: ItemBank, cohort: Cohort) -> ItemBank:
     """The same items, on the scale where the cohort is N(0, 1)."""
     slope, intercept = bank.slope * cohort.sd, bank.intercept + bank.slope * cohort.mean
-    return bank.replace(slope=np.clip(slope, -99, 99), intercept=np.clip(intercept, -999, 999))
+    return bank.replace(
+        slope=np.clip(slope, -99, 99), intercept=np.clip(intercept, -999, 999), population=None
+    )
 
 
 def _cohort_sums(block: Data, standard: ItemBank) -> tuple[float, ...]:

@@ -14,8 +14,9 @@ from fastrt.data.core import KINDS, Kind, check_names
 from fastrt.data.results import FixedDict, FixedList, Result
 from fastrt.errors import InputError, check_choice, counted, listing
 from fastrt.model.document import Null, from_document, to_document
-from fastrt.model.families import EXTRAS
-from fastrt.model.responses import ResponseModel
+from fastrt.model.families import DEFAULT, EXTRAS
+from fastrt.model.population import STANDARD, Population
+from fastrt.model.responses import Categories, ResponseModel
 from fastrt.runtime.arrays import Bools, Floats, Ints, frozen
 from fastrt.runtime.atomic import PathLike, replacing
 
@@ -40,7 +41,9 @@ class ItemBank(Result):
     """Item parameters. An item whose parameters are NaN is known, but not used in that model.
 
     Times follow log t ~ N(beta − τ, 1/alpha²), in seconds. Responses follow
-    logit P = intercept + slope·θ, with no factor 1.7. A bank never changes; see `replace`.
+    logit P = intercept + slope·θ, with no factor 1.7, or the family that `models` names. `steps`
+    is items by thresholds, padded with NaN, and `categories` has the code of each item's scores.
+    A bank never changes; see `replace`.
     """
 
     alpha: Any
@@ -53,11 +56,15 @@ class ItemBank(Result):
     steps_se: Any
     names: list[str]
     kinds: list[Kind]  # the measures that it can score
+    guessing: Any  # 0 but for 3PL items
+    guessing_se: Any
+    population: Population
     speed_sd: float | None
     time_method: str
     nulls: dict[str, list[Null]]
     notes: list[str]
     _responses: ResponseModel | None
+    _arrays: dict[str, Floats]
     _numbers: dict[str, int]
     _times: tuple[Floats, Floats]
     _memory: dict[Hashable, Any]
@@ -72,6 +79,8 @@ class ItemBank(Result):
         intercept: Any = None,
         steps: Any = None,
         models: str | Sequence[str] | None = None,
+        categories: Sequence[Sequence[int]] | None = None,
+        population: Population | None = None,
         speed_sd: float | None = None,
         time_method: str = "ml",
         nulls: Mapping[str, Sequence[Null]] | None = None,
@@ -109,6 +118,8 @@ class ItemBank(Result):
             nulls=FixedDict({name: FixedList(own) for name, own in (nulls or {}).items()}),
             notes=FixedList(map(str, notes)),
             _numbers={name: number for number, name in enumerate(names)},
+            population=population or STANDARD,
+            _arrays=arrays,
             _responses=None,
             _memory={},
         )
@@ -116,7 +127,10 @@ class ItemBank(Result):
             vars(self)["_times"] = self._checked_times()
         if present["responses"]:
             extras = {name: arrays[name] for name in EXTRAS if name in arrays}
-            vars(self)["_responses"] = ResponseModel(names, self.slope, self.steps, extras, models)
+            model = ResponseModel(names, self.slope, self.steps, extras, models, categories)
+            vars(self).update(
+                dict.fromkeys(EXTRAS, frozen(0 * np.abs(self.slope))) | extras, _responses=model
+            )
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(_FIXED.format(name))
@@ -147,7 +161,11 @@ class ItemBank(Result):
 
     @property
     def models(self) -> list[str] | None:
-        return self._responses and self._responses.models
+        return None if self._responses is None else self._responses.models
+
+    @property
+    def categories(self) -> list[Categories] | None:
+        return None if self._responses is None else self._responses.categories
 
     def _of_binary(self, by_step: Floats | None) -> Any:
         if by_step is None or by_step.shape[1] == 1:
@@ -237,8 +255,13 @@ class ItemBank(Result):
 
     def keywords(self) -> dict[str, Any]:
         """Those from which the constructor makes this bank."""
-        fields = ("names", *_ARRAYS, "models", *_SETTINGS)
-        return {field: value for field in fields if (value := getattr(self, field)) is not None}
+        fields = ("names", "models", "categories", *_SETTINGS)
+        given = {field: value for field in fields if (value := getattr(self, field)) is not None}
+        return (
+            given
+            | self._arrays
+            | ({} if self._responses is None else {"population": self.population})
+        )
 
     def replace(self, **changes: Any) -> "ItemBank":
         """A copy with other values for some of the constructor's keywords."""
@@ -246,6 +269,11 @@ class ItemBank(Result):
         for ending in ("", "_se"):
             if f"intercept{ending}" in changes:
                 kept.pop(f"steps{ending}", None)
+        if "categories" not in changes and ("steps" in changes or "names" in changes):
+            plain = all(own == tuple(range(len(own))) for own in kept.get("categories", ()))
+            kept["categories"] = None if plain else kept["categories"]
+        if "models" not in changes and set(kept.get("models", ())) <= {DEFAULT}:
+            kept["models"] = None
         return ItemBank(**kept | changes)
 
     def join(self, other: "ItemBank") -> "ItemBank":
@@ -256,30 +284,46 @@ class ItemBank(Result):
             for field, column in bank.keywords().items():
                 if field in _ARRAYS:
                     columns[field] = np.where(rows < 0, np.nan, column[rows].T).T
-                elif field == "models":
+                elif field in ("models", "categories"):
                     columns[field] = [column[row] for row in rows]
-        return self.replace(names=names, notes=self.notes + other.notes, **columns)
+        return self.replace(
+            names=names, notes=self.notes + other.notes, population=other.population, **columns
+        )
 
     def columns(self) -> dict[str, Any]:
-        fields = ("alpha", "beta", "slope", "intercept")
-        found = {
-            name: getattr(self, name)
-            for name in (*fields, *(f"{f}_se" for f in fields), "difficulty")
-        }
-        return {"item": list(self.names), **{n: c for n, c in found.items() if c is not None}}
+        model = self._responses
+        estimates = {name: getattr(self, name) for name in ("alpha", "beta", "slope")}
+        errors = {name: getattr(self, f"{name}_se") for name in estimates}
+        if model is not None:
+            binary = model.scores == 2
+            if binary.any():
+                estimates["intercept"], errors["intercept"] = self.intercept, self.intercept_se
+            for step in range(0 if binary.all() else self.steps.shape[1]):
+                estimates[f"step_{step + 1}"] = self.steps[:, step]
+                errors[f"step_{step + 1}"] = (
+                    None if self.steps_se is None else self.steps_se[:, step]
+                )
+            for name, values in model.extras.items():
+                estimates[name], errors[name] = values, getattr(self, f"{name}_se")
+        columns = {"item": list(self.names)}
+        if model is not None and set(model.models) != {DEFAULT}:
+            columns["model"] = list(model.models)
+        found = estimates | {f"{name}_se": error for name, error in errors.items()}
+        found["difficulty"] = self.difficulty if "intercept" in estimates else None
+        return columns | {name: column for name, column in found.items() if column is not None}
 
     def summary(self) -> list[str]:
         return [f"ItemBank: {counted(len(self), 'item')}; {' and '.join(self.kinds)}.", *self.notes]
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, ItemBank) and to_document(self) == to_document(other)
+        return isinstance(other, ItemBank) and self.to_json() == other.to_json()
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Unpickled arrays would be writable, for which every kernel would compile again.
         return _from_keywords, (self.keywords(),)
 
     def to_json(self) -> str:
-        return json.dumps(to_document(self), indent=1, ensure_ascii=False) + "\n"
+        return json.dumps(to_document(self.keywords()), indent=1, ensure_ascii=False) + "\n"
 
     def save(self, path: PathLike) -> None:
         """Write JSON that `load` restores exactly."""
@@ -365,4 +409,4 @@ def _arrays(given: dict[str, Any]) -> dict[str, Floats]:
         if field in arrays:
             raise InputError("Give intercept or steps, not both.")
         arrays[field] = array
-    return arrays
+    return {field: arrays[field] for field in _ARRAYS if field in arrays}

@@ -1,4 +1,4 @@
-"""A bank as the JSON document that stores it."""
+"""A bank as the JSON document that stores it, and the way up from older versions of that."""
 
 import math
 from dataclasses import asdict, dataclass
@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 
 from fastrt.errors import InputError
+from fastrt.model.population import Population
 
-FORMAT_VERSION = 1
-_HEADER = {
-    "format": "fastrt item bank",
-    "format_version": FORMAT_VERSION,
-    "time_unit": "s",
-    "time_model": "log(time) ~ Normal(beta - tau, 1 / alpha^2)",
-    "response_model": "logit P(right) = intercept + slope * theta, theta ~ Normal(0, 1)",
+FORMAT_VERSION = 2
+_FORMAT = "fastrt item bank"
+_TIMES = {"time_unit": "s", "time_model": "log(time) ~ Normal(beta - tau, 1 / alpha^2)"}
+_RESPONSES = {
+    1: "logit P(right) = intercept + slope * theta, theta ~ Normal(0, 1)",
+    2: "each item's model, with logits of step + slope * theta, theta ~ population",
 }
+# The keywords of a bank whose entries are stored with their items, and the names there.
+_BY_ITEM = {"names": "name", "models": "model", "categories": "categories"}
 
 
 @dataclass(frozen=True)
@@ -28,45 +30,75 @@ class Null:
     spread: float
 
 
-def to_document(bank: Any) -> dict[str, Any]:
-    columns = {
-        field: [value if math.isfinite(value) else None for value in column.tolist()]
-        for field, column in bank.columns().items()
-        if field not in ("item", "difficulty")
-    }
-    rows = zip(bank.names, *columns.values(), strict=True)
+def _entries(column: Any) -> list[Any]:
+    """With null for NaN."""
+    return [
+        _entries(value) if isinstance(value, list) else value if math.isfinite(value) else None
+        for value in column
+    ]
+
+
+def to_document(keywords: dict[str, Any]) -> dict[str, Any]:
+    """From the keywords of an `ItemBank`."""
+    columns = {key: list(keywords[field]) for field, key in _BY_ITEM.items() if field in keywords}
+    for field, column in keywords.items():
+        if isinstance(column, np.ndarray):
+            columns[field] = _entries(column.tolist())
+    if "categories" in columns:
+        columns["categories"] = list(map(list, columns["categories"]))
+    population = keywords.get("population")
     return {
-        **_HEADER,
-        "notes": bank.notes,
-        "speed_sd": bank.speed_sd,
-        "time_method": bank.time_method,
-        "items": [dict(zip(["name", *columns], row, strict=True)) for row in rows],
-        "nulls": {name: list(map(asdict, classes)) for name, classes in bank.nulls.items()},
+        "format": _FORMAT,
+        "format_version": FORMAT_VERSION,
+        **_TIMES,
+        "response_model": _RESPONSES[FORMAT_VERSION],
+        "notes": keywords["notes"],
+        "speed_sd": keywords.get("speed_sd"),
+        "time_method": keywords["time_method"],
+        "population": population and population.document(),
+        "items": [
+            dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
+        ],
+        "nulls": {name: list(map(asdict, own)) for name, own in keywords["nulls"].items()},
     }
+
+
+def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
+    """Every item was a 2PL, whose intercept is its one step, and ability was standard normal."""
+    renamed = {"intercept": "steps", "intercept_se": "steps_se"}
+    items = [
+        {renamed.get(key, key): [value] if key in renamed else value for key, value in item.items()}
+        for item in document["items"]
+    ]
+    return {**document, "items": items, "population": None}
 
 
 def from_document(document: dict[str, Any]) -> dict[str, Any]:
     """The keywords of an `ItemBank`."""
-    if document["format"] == _HEADER["format"] and document["format_version"] > FORMAT_VERSION:
+    version = document["format_version"]
+    if document["format"] == _FORMAT and version > FORMAT_VERSION:
         raise InputError(
-            f"This bank has format version {document['format_version']}, which is newer than "
+            f"This bank has format version {version}, which is newer than "
             f"this fastrt reads ({FORMAT_VERSION}). Upgrade fastrt."
         )
-    for key, value in _HEADER.items():
+    for key, value in {"format": _FORMAT, **_TIMES, "response_model": _RESPONSES[version]}.items():
         if document[key] != value:
             raise ValueError(f"{key} must be {value!r}")
-    items = document["items"]
-    fields = {field for item in items for field in item} - {"name"}
+    if version == 1:
+        document = _from_version_1(document)
+    items, fields = document["items"], {key: field for field, key in _BY_ITEM.items()}
+    keys = {"name"}.union(*items)
     nulls = {name: [Null(**null) for null in rows] for name, rows in document["nulls"].items()}
     for classes in nulls.values():
         table = np.array([[null.items, null.persons, null.spread, null.shift] for null in classes])
         if not np.isfinite(table).all() or (table[:, :3] < 0).any():
             raise ValueError("a null distribution is out of range")
+    population = document["population"]
     return {
-        "names": [item["name"] for item in items],
         "speed_sd": document["speed_sd"],
         "time_method": document["time_method"],
         "nulls": nulls,
         "notes": document["notes"],
-        **{field: [item[field] for item in items] for field in fields},
+        "population": population and Population(**population),
+        **{fields.get(key, key): [item[key] for item in items] for key in keys},
     }

@@ -1,45 +1,41 @@
-"""The distribution of the trait: a normal one for each group of persons.
+"""The distribution of ability that a bank stores, and that scoring takes as its prior."""
 
-Its estimated values are each group's mean and log SD.
-"""
-
-import math
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from fastrt.runtime.arrays import Floats
+from fastrt.errors import InputError
+from fastrt.runtime.arrays import frozen
 
-MEAN, LOG_SD = range(2)
-
-
-class Derivatives(NamedTuple):
-    """Of the log density, by group, by one to three of its values, and by node."""
-
-    first: Floats
-    second: Floats
-    third: Floats
+EVERYONE = "all"  # the name of the only group, where none were given
 
 
-def _standard(values: Floats, nodes: Floats) -> tuple[Floats, Floats]:
-    precision = np.exp(-values[:, LOG_SD, None])
-    return (nodes - values[:, MEAN, None]) * precision, precision
+@dataclass(frozen=True, eq=False)
+class Population:
+    """Ability is normal, with a mean and an SD for each group."""
+
+    groups: Any = (EVERYONE,)
+    mean: Any = 0.0
+    sd: Any = 1.0
+
+    def __post_init__(self) -> None:
+        mean, sd = (frozen(np.array(own, float, ndmin=1)) for own in (self.mean, self.sd))
+        if not mean.shape == sd.shape == (len(self.groups),):
+            raise InputError("A population needs one mean and one SD for each group.")
+        if not ((np.abs(mean) < 1e3) & (sd > 1e-3) & (sd < 1e3)).all():
+            raise InputError(
+                "A population's means must be finite, and its SDs from 0.001 to 1,000."
+            )
+        vars(self).update(groups=list(map(str, self.groups)), mean=mean, sd=sd)
+
+    @property
+    def prior(self) -> tuple[float, float]:
+        """The mean and SD that scoring assumes for everyone."""
+        return float(self.mean[0]), float(self.sd[0])
+
+    def document(self) -> dict[str, Any]:
+        return {"groups": self.groups, "mean": self.mean.tolist(), "sd": self.sd.tolist()}
 
 
-def log_masses(values: Floats, nodes: Floats) -> Floats:
-    """The log of each group's share at each node of an even grid."""
-    z, precision = _standard(values, nodes)
-    return np.log(precision * ((nodes[1] - nodes[0]) / math.sqrt(2 * math.pi))) - 0.5 * z * z
-
-
-def derivatives(values: Floats, nodes: Floats) -> Derivatives:
-    z, precision = _standard(values, nodes)
-    level, rise, bend = precision**2 + 0 * z, precision * z, z * z
-    # A derivative depends only on how often it is taken by the log SD.
-    second = np.stack([-level, -2 * rise, -2 * bend], 1)
-    third = np.stack([0 * z, 2 * level, 4 * rise, 4 * bend], 1)
-    return Derivatives(
-        np.stack([rise, bend - 1], 1),
-        second[:, np.indices((2, 2)).sum(axis=0)],
-        third[:, np.indices((2, 2, 2)).sum(axis=0)],
-    )
+STANDARD = Population()

@@ -1,10 +1,11 @@
 """A bank's response model: each item's family, its parameters, and the codes of its scores."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from fastrt.choices import MAX_CATEGORIES, MAX_CODE
 from fastrt.data.results import FixedList
 from fastrt.errors import InputError, check_choice
 from fastrt.model.families import DEFAULT, FAMILIES
@@ -13,6 +14,8 @@ from fastrt.runtime.arrays import Bools, Floats, Ints, frozen
 
 # Beyond these, exponentials overflow; no real item comes near.
 LARGEST_SLOPE, LARGEST_STEP = 100.0, 1000.0
+Categories: TypeAlias = tuple[int, ...]  # the code of each score
+BINARY: Categories = (0, 1)
 _LARGEST_LOGIT = 100.0  # stands for an extra of 0
 
 
@@ -55,6 +58,7 @@ class ResponseModel:
         steps: Floats,
         extras: Mapping[str, Floats],
         models: Any,
+        categories: Any,
     ) -> None:
         self.names, self.slope, self.steps, self.extras = names, slope, steps, extras
         self.used: Bools = frozen(~np.isnan(slope))
@@ -66,6 +70,67 @@ class ResponseModel:
         self._check_range(
             "steps" if steps.shape[1] > 1 else "intercept", steps, LARGEST_STEP, needed
         )
+        for model in dict.fromkeys(self.models):
+            self._check_family(model)
+        self.categories: list[Categories] = FixedList(self._categories(categories))
+
+    def _check_family(self, model: str) -> None:
+        family = FAMILIES[model]
+        if (
+            family.binary
+            and self.steps.shape[1] == 1
+            and not (self.extras or family.extras or family.unit_slope)
+        ):
+            return
+        own = self.used & (np.array(self.models) == model)
+        most = 2 if family.binary else MAX_CATEGORIES
+        remedy = (
+            "Name its family in models, as graded or partial." if family.binary else "Merge some."
+        )
+        self.refuse(
+            own & (self.scores > most), f"the {family.title} takes at most {most} scores. {remedy}"
+        )
+        if family.unit_slope:
+            self.refuse(
+                own & (self.slope != 1), f"the {family.title} has slopes of 1. For others, use 2pl."
+            )
+        if family.falling_steps:
+            self.refuse(
+                own & (np.diff(self.steps, axis=1) >= 0).any(axis=1),
+                f"the steps of the {family.title} are out of order. Each must be under the one "
+                "before, as mirt's d1, d2, … are. From thresholds b, take −slope × b.",
+            )
+        needed = {extra.name for extra in family.extras}
+        for name in needed | self.extras.keys():
+            values = self.extras.get(name, np.full(len(own), np.nan))
+            if name in needed:
+                self.refuse(
+                    own & ~((values >= 0) & (values < 1)), f"{name} must lie from 0 to under 1."
+                )
+            else:
+                self.refuse(
+                    own & (np.abs(values) > 0),
+                    f"the {family.title} has no {name}. Name its family in models.",
+                )
+
+    def _categories(self, given: Any) -> list[Categories]:
+        if given is None:
+            return [tuple(range(scores)) for scores in self.scores.tolist()]
+        categories = [tuple(own) for own in given]
+        if len(categories) != len(self.names):
+            raise InputError("categories must have the codes of each item's scores.")
+        sizes = {
+            own: len(own)
+            if all(code in range(MAX_CODE + 1) for code in own) and list(own) == sorted(set(own))
+            else 0
+            for own in set(categories)
+        }
+        found = np.array([sizes[own] for own in categories])
+        self.refuse(
+            (found == 0) | (self.used & (found != self.scores)),
+            f"its categories must be rising whole codes up to {MAX_CODE}, one for each score.",
+        )
+        return [tuple(map(int, own)) for own in categories]
 
     def refuse(self, wrong: Bools, trouble: str) -> None:
         if wrong.any():
@@ -79,6 +144,12 @@ class ResponseModel:
             self.refuse(wrong.reshape(len(values), -1).any(axis=1), trouble)
 
     def _models(self, given: Any) -> list[str]:
+        if given is None and self.extras:  # Each item's family is the one that has its extras.
+            by_extra = {
+                extra.name: model for model, own in FAMILIES.items() for extra in own.extras
+            }
+            cases = [np.abs(values) > 0 for values in self.extras.values()]
+            given = np.select(cases, [by_extra[name] for name in self.extras], DEFAULT).tolist()
         models = (
             [given or DEFAULT] * len(self.names) if isinstance(given, str | None) else list(given)
         )

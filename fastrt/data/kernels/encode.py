@@ -2,11 +2,22 @@
 
 import numpy as np
 
+from fastrt.choices import MAX_CODE
 from fastrt.data.cells import Layout
 from fastrt.runtime.arrays import Array, Ints
 from fastrt.runtime.compile import Kernel, parts_for
 from fastrt.runtime.numerics import share
-from fastrt.runtime.simd import LANES, count_lanes, load, load_strided, store, where
+from fastrt.runtime.simd import (
+    LANES,
+    count_lanes,
+    load,
+    load_strided,
+    maximum,
+    minimum,
+    nearest_integer,
+    store,
+    where,
+)
 
 
 @Kernel
@@ -23,19 +34,20 @@ def _encode(
                 value = load(values, k)
             else:
                 value = load_strided(values, row + k * step, step, width - 1 - k)
-            found += count_lanes((value != 0.0) & (value != 1.0))
+            whole = minimum(maximum(nearest_integer(value), 0.0), MAX_CODE)
+            found += count_lanes(value != whole)
             at = row * width + k
             if k + LANES > width and step > 1:  # The next row may belong to another thread.
                 for lane in range(width - k):
                     single = values[row + (k + lane) * step]
-                    codes[at + lane] = 1 if single == 1 else 0 if single == 0 else -1
+                    codes[at + lane] = single if 0 <= single <= MAX_CODE else -1
             else:
-                store(where(value == value, value, -1.0), codes, at)
+                store(where(value == whole, value, -1.0), codes, at)
     wrong[part] = found
 
 
 def encode_responses(cells: Layout) -> tuple[Ints, bool]:
-    """Codes in row order, and whether every value was 0, 1 or NaN."""
+    """Codes in row order, and whether every value was NaN or a whole code."""
     values, rows, width, step = cells.values, cells.rows, cells.longest, cells.cell_step
     parts = parts_for(len(values), 1 << 18)
     codes, wrong = np.empty(len(values) + LANES, np.int8), np.empty(parts, np.int64)

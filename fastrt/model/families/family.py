@@ -22,6 +22,7 @@ class Family(ABC):
 
     title: ClassVar[str]
     binary: ClassVar[bool] = True
+    falling_steps: ClassVar[bool] = False  # whether each step must be under the one before
     unit_slope: ClassVar[bool] = False
     first_slope: ClassVar[float] = 1.2  # where a search starts
     extras: ClassVar[tuple[Extra, ...]] = ()
