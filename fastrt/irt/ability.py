@@ -84,9 +84,9 @@ def run_kernel(
     else:
         kind, rule = _EQUATIONS[method]
         parameters = bank.remember(("parameters", key), lambda: parameters_of(chosen))
-        formulas = None if is_logistic(chosen) else chosen.items.formulas
+        general = None if is_logistic(chosen) else True
         equation = Equation(kind, rule, check_tuning(tuning, rule), prior[0], prior[1] ** -2)
-        roots(parts, layout, parameters, formulas, equation, out, tally)
+        roots(parts, layout, parameters, chosen.items.formulas, general, equation, out, tally)
     return out, tally
 
 

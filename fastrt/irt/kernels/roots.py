@@ -1,7 +1,7 @@
 """Each person's ability as the root of an estimating equation, and how well their answers fit."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -23,12 +23,14 @@ from fastrt.irt.kernels.equations import (
 from fastrt.irt.kernels.sums import new_space
 from fastrt.model.items import Formulas
 from fastrt.runtime.arrays import Floats, Ints
-from fastrt.runtime.compile import Kernel, allocating, helper, inlined
+from fastrt.runtime.compile import Kernel, helper, inlined
 from fastrt.runtime.numerics import scratch, span
 from fastrt.runtime.simd import LANES, lane_sum, store
 
 MAP, ML, WLE = range(3)
 _FARTHEST = 200.0
+# None for a test of 2PL items alone, for which Numba then leaves the general way uncompiled.
+General: TypeAlias = bool | None
 
 
 class Parameters(NamedTuple):
@@ -47,25 +49,20 @@ class Equation(NamedTuple):
     precision: float
 
 
-@allocating
-def _new_shapes(formulas: Formulas | None, examples: Ints) -> Shapes | None:
-    if formulas is None:
-        return None
-    return Shapes(
-        formulas, examples, new_space(formulas), scratch(3 * formulas.powers.shape[1], LANES)
-    )
-
-
 @inlined
-def _sums(person: Person, shapes: Shapes | None, theta: float, rule: int, tuning: float) -> Sums:
-    if shapes is None:
+def _sums(
+    person: Person, shapes: Shapes, general: General, theta: float, rule: int, tuning: float
+) -> Sums:
+    if general is None:
         return logistic_sums(person, theta, rule, tuning)
     return general_sums(person, shapes, theta, rule, tuning)
 
 
 @inlined
-def _moments(person: Person, shapes: Shapes | None, theta: float, regression: float) -> Moments:
-    if shapes is None:
+def _moments(
+    person: Person, shapes: Shapes, general: General, theta: float, regression: float
+) -> Moments:
+    if general is None:
         return logistic_moments(person, theta, regression)
     return general_moments(person, shapes, theta, regression)
 
@@ -97,7 +94,7 @@ def _gather(
 
 @helper
 def _root(
-    person: Person, shapes: Shapes | None, theta: float, equation: Equation
+    person: Person, shapes: Shapes, general: General, theta: float, equation: Equation
 ) -> tuple[float, float]:
     """The root near `theta` and its standard error, or NaN. Secant steps, within a bracket."""
     low, high, last, last_value = -np.inf, np.inf, np.nan, np.nan
@@ -107,14 +104,14 @@ def _root(
         equation.precision if equation.kind == MAP else 0.0,
     )
     for _ in range(200):
-        sums = _sums(person, shapes, theta, equation.rule, equation.tuning)
+        sums = _sums(person, shapes, general, theta, equation.rule, equation.tuning)
         value, rate = sums.pull - prior * (theta - equation.mean), sums.information + prior
         if not (rate > 1e-100 and abs(theta) < _FARTHEST):
             break
         if equation.kind == WLE:
             value += 0.5 * sums.skew / rate
         # Only for the 2PL's plain equations is the information their exact rate of decline.
-        exact = shapes is None and equation.kind != WLE and not equation.rule
+        exact = general is None and equation.kind != WLE and not equation.rule
         decline = rate if exact else (last_value - value) / (theta - last)
         step = value / (decline if decline > 0.05 * rate else rate)
         if abs(step) < 1e-8 or high - low < 1e-8:
@@ -130,14 +127,16 @@ def _root(
 
 
 @helper
-def _person_fit(person: Person, shapes: Shapes | None, theta: float) -> tuple[float, float]:
+def _person_fit(
+    person: Person, shapes: Shapes, general: General, theta: float
+) -> tuple[float, float]:
     """Snijders' lz* and its skewness: the log-chances lose their regression on their slopes."""
-    first = _moments(person, shapes, theta, 0.0)
+    first = _moments(person, shapes, general, theta, 0.0)
     regression = lane_sum(first.products) / lane_sum(first.information)
     spread = math.sqrt(lane_sum(first.squares) - regression * lane_sum(first.products))
     if not spread > 1e-6:
         return np.nan, np.nan
-    cubes = lane_sum(_moments(person, shapes, theta, regression).cubes)
+    cubes = lane_sum(_moments(person, shapes, general, theta, regression).cubes)
     return (
         lane_sum(first.residual) - regression * lane_sum(first.pull)
     ) / spread, cubes / spread**3
@@ -149,19 +148,18 @@ def roots(
     parts: int,
     cells: Layout,
     parameters: Parameters,
-    formulas: Formulas | None,
+    formulas: Formulas,
+    general: General,
     equation: Equation,
     out: Floats,
     tally: Ints,
 ) -> None:
-    """As `posterior_means`. If `out` has four rows, it also gets lz* and its skewness.
-
-    `formulas` are None for a test of 2PL items alone.
-    """
+    """As `posterior_means`. If `out` has four rows, it also gets lz* and its skewness."""
     kinds, lines = len(parameters.examples), parameters.constants.shape[1]
     space = scratch(kinds * lines, cells.longest + LANES)[: kinds * lines]
     person = Person(space.reshape(kinds, lines, space.shape[1]), np.zeros(kinds, np.int64))
-    shapes = _new_shapes(formulas, parameters.examples)
+    by_score = scratch(3 * formulas.powers.shape[1], LANES)
+    shapes = Shapes(formulas, parameters.examples, new_space(formulas), by_score)
     mode = Equation(MAP, 0, equation.tuning, equation.mean, equation.precision)
     for row in span(part, parts, cells.rows):
         count, holds_above, holds_below = _gather(cells, row, parameters, person)
@@ -172,10 +170,12 @@ def roots(
             status = ALL_CORRECT if holds_below else ALL_WRONG
         else:
             theta = (
-                _root(person, shapes, equation.mean, mode)[0] if equation.rule else equation.mean
+                _root(person, shapes, general, equation.mean, mode)[0]
+                if equation.rule
+                else equation.mean
             )
-            theta, error = _root(person, shapes, theta, equation)
+            theta, error = _root(person, shapes, general, theta, equation)
             status = NO_SOLUTION if math.isnan(theta) else OK
         out[0, row], out[1, row], tally[0, row], tally[1, row] = theta, error, count, status
         if len(out) == 4:
-            out[2, row], out[3, row] = _person_fit(person, shapes, theta)
+            out[2, row], out[3, row] = _person_fit(person, shapes, general, theta)
