@@ -155,6 +155,15 @@ def convert(bank: Path, output: Path | None, style: str, **given: Any) -> None:
 @click.option("--span", type=_SHARE, default=0.3, show_default=True, help="On what share of items.")
 @click.option("--missing", type=_SHARE, default=0.0, help="The share of blank cells.")
 @options.choice("--trait", choices.TRAITS, "The distribution of ability.")
+@options.choice("--model", choices.MODELS, "The items' family.")
+@click.option(
+    "--categories",
+    type=click.IntRange(2, choices.MAX_CATEGORIES),
+    default=5,
+    show_default=True,
+    metavar="K",
+    help="The scores of a graded or partial-credit item.",
+)
 def simulate(
     persons: int, items: int, seed: int, output: Path | None, truth: Path | None, **design: Any
 ) -> None:
@@ -167,7 +176,9 @@ def simulate(
         from fastrt.io.writers import write_tables
         from fastrt.simulate import exam_tables, item_bank
 
-        bank = item_bank(items, seed)
+        bank = item_bank(
+            items, seed, model=design.pop("model"), categories=design.pop("categories")
+        )
         write_tables(exam_tables(persons, bank, seed, **design), output)
         if truth is not None:
             _save_bank(bank, truth)
