@@ -49,7 +49,7 @@ def calibrate(
     time_method: str = "ml",
     response_method: str = "auto",
     *,
-    model: str | Mapping[Any, str] = "2pl",
+    model: str | Mapping[Any, str] | None = None,
     guessing: float | None = None,
     anchors: ItemBank | None = None,
     seed: int | None = 0,
@@ -63,7 +63,8 @@ def calibrate(
     """
     check_choice("time_method", time_method, TIME_METHODS)
     check_choice("response_method", response_method, RESPONSE_METHODS)
-    blocks = kept_blocks(data, options, scores=model != "2pl")
+    blocks = kept_blocks(data, options, scores=model is not None)
+    model = "2pl" if model is None else model
     kinds = next(iter(blocks.map(attrgetter("kinds"))))
     bank = fit_models(
         blocks, kinds, time_method, response_method, anchors, seed, model=model, guessing=guessing

@@ -3,6 +3,7 @@
 SPEED_METHODS = ("bisquare", "huber", "ml", "ordered")
 TIME_METHODS = ("ml", "robust", "bayes")
 ABILITY_METHODS = ("eap", "map", "ml", "wle", "huber", "bisquare")
+MODELS = ("2pl", "rasch", "3pl", "graded", "partial")
 RESPONSE_METHODS = ("auto", "ml", "erbm", "irbm", "irbmp", "jackknife", "bootstrap", "rmml")
 MODELS = ("2pl", "rasch", "3pl", "graded", "partial")
 UNITS = ("s", "ms", "min", "log")

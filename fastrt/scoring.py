@@ -1,7 +1,7 @@
 """`score`: every per-person result in one table, block by block."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -255,6 +255,8 @@ def score(
     level: float | None = None,
     compromised: Sequence[Any] | None = None,
     model_nulls: bool = False,
+    model: str | Mapping[Any, str] | None = None,
+    guessing: float | None = None,
     time_method: str = "ml",
     response_method: str = "auto",
     **options: Any,
@@ -281,8 +283,10 @@ def score(
     )
     notes = []
     if bank is None:
-        data = kept_blocks(data, options)
-        bank = calibrate(data, time_method, response_method, nulls=screen)
+        data = kept_blocks(data, options, scores=model is not None)
+        bank = calibrate(
+            data, time_method, response_method, model=model, guessing=guessing, nulls=screen
+        )
         notes = bank.notes
     check_bank(bank)
     run = Run(bank, settings)

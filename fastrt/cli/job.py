@@ -162,7 +162,8 @@ class Job(ExitStack):
         self.progress("Calibrating")
         anchors = self.bank("anchors")
         methods = given["time_method"], given["response_method"]
-        return calibrate(blocks, *methods, anchors=anchors, seed=given["seed"], nulls=nulls)
+        chosen = {name: given[name] for name in ("model", "guessing", "seed")}
+        return calibrate(blocks, *methods, anchors=anchors, nulls=nulls, **chosen)
 
     def settings(self, screen: bool) -> "Settings":
         from fastrt.scoring import Settings

@@ -65,6 +65,28 @@ def _pairs(_context: Any, _option: Any, given: tuple[str, ...]) -> Any:
     return dict(pair.split("=", 1) for pair in given) or None
 
 
+def _models(context: Any, _option: Any, given: tuple[str, ...]) -> str | dict[str, str] | None:
+    """One family, or ITEMS=FAMILY for each set of items; @FILE has one of those on each line."""
+    entries, models = [], dict[str, str]()
+    for part in given:
+        entries += (
+            _listed(Path(part[1:]), context.params.get("encoding")) if part[:1] == "@" else [part]
+        )
+    entries = [entry for entry in entries if entry.strip()]
+    for entry in entries:
+        items, _, family = entry.rpartition("=")
+        if (family := family.strip().lower()) not in choices.MODELS:
+            raise click.BadParameter(f"{entry!r} names none of {', '.join(choices.MODELS)}")
+        if not items and len(entries) == 1:
+            return family
+        if not items:
+            raise click.BadParameter("give one family for all items, or ITEMS=FAMILY for each set")
+        for name in filter(None, map(str.strip, items.split(","))):
+            if models.setdefault(name, family) != family:
+                raise click.BadParameter(f"gives {name!r} both {models[name]} and {family}")
+    return models or None
+
+
 def _several(name: str, metavar: str, text: str, callback: Any = None) -> Decorator:
     return click.option(name, metavar=metavar, multiple=True, help=text, callback=callback)
 
@@ -102,6 +124,18 @@ reading = _together(
 )
 
 calibrating = _together(
+    _several(
+        "--model",
+        "[ITEMS=]FAMILY",
+        f"{', '.join(choices.MODELS)}; by item as 1-30=3pl, repeatable, or @FILE.  [default: 2pl]",
+        _models,
+    ),
+    click.option(
+        "--guessing",
+        type=click.FloatRange(0, 1, max_open=True),
+        metavar="P",
+        help="Fix the 3PL's guessing at P.",
+    ),
     choice("--time-method", choices.TIME_METHODS, "How to calibrate times."),
     choice("--response-method", choices.RESPONSE_METHODS, "How to calibrate responses."),
     click.option("--anchors", type=FILE, help="A bank of items that keep their values."),
