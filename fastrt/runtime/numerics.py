@@ -77,7 +77,8 @@ def weighted_precision(alpha: Vec, distance: Vec, rule: int, tuning: float) -> V
     """α² times the weight of the residual α·distance, up to a constant factor."""
     residual = alpha * distance
     if rule == BISQUARE:
-        root = alpha * maximum(tuning * tuning - residual * residual, 0.0)
+        zero = 0.0 * tuning  # With a literal, AVX2 would compare and mask in two steps.
+        root = alpha * maximum(tuning * tuning - residual * residual, zero)
         return root * root
     if rule == HUBER:
         return alpha * alpha * minimum(tuning / absolute(residual), 1.0)

@@ -135,7 +135,8 @@ def block_speed(
     out = numbers, tally, np.empty((2, size)) if details else _NO_DETAILS
     kernel = ordered_speeds if method == "ordered" else speeds
     settings = _settings(method, tuning, tol, max_iter)
-    kernel(parts_for(size, 1 << 16), layout, *bank.parameters(cells, "times"), settings, out)
+    alpha, beta = bank.parameters(cells, "times")
+    kernel(parts_for(size, 1 << 16), layout[:], alpha, beta, settings, out)
     if (tally[2, 0] if rows == 1 else tally[2, :rows].max(initial=0)) == INVALID:
         values.refuse_times(cells, data.places(cells))
     return Speed(method, data, *out)
@@ -166,8 +167,9 @@ def estimate_speed(
     check_bank(bank)
     data = as_data(data, "times").taken_as_is(as_is)
     speed = block_speed(data, bank, method, tuning, tol, max_iter, details)
-    longest = speed._numbers[3, :-LANES]
-    few = len(longest) < _FEWEST_EXAMINED and not data.source
-    if not few or max([0, *longest.tolist()]) > _SUSPECT_TIME:
+    numbers = speed._numbers
+    rows = numbers.shape[1] - LANES
+    few = rows < _FEWEST_EXAMINED and not data.source
+    if not few or (numbers[3, 0] if rows == 1 else speed.longest.max(initial=0)) > _SUSPECT_TIME:
         examine_with_bank(speed.sketch(), bank)
     return speed

@@ -69,8 +69,14 @@ def add_to_items(cells: Layout, tile: Tile, k: int, amounts: Vec, per_item: Floa
         per_item[np.uint32(cells.items[np.uint64(k)])] += lane_sum(amounts)
 
 
+@inlined
+def _extremes(time: Vec, lowest: Vec, highest: Vec) -> tuple[Vec, Vec]:
+    """Those so far with one more time, unless it is missing."""
+    return minimum(time + where(time == 0.0, np.inf, 0.0), lowest), maximum(time, highest)
+
+
 @helper
-def _stage_sparse(cells: Layout, first: int, tile: Tile) -> int:
+def _stage_sparse(cells: Layout, first: int, tile: Tile) -> tuple[int, Vec, Vec]:
     values, items, times, places = cells.values, cells.items, tile.gaps, tile.items
     persons = min(LANES, cells.rows - first)
     width = 0
@@ -83,22 +89,26 @@ def _stage_sparse(cells: Layout, first: int, tile: Tile) -> int:
         for k in range(count):
             times[k, person] = values[np.uint64(start + k)]
             places[k, person] = items[np.uint64(start + k)]
-    return width
+    lowest, highest = splat(np.inf), splat(0.0)
+    for k in range(width):
+        lowest, highest = _extremes(load(times, k), lowest, highest)
+    return width, lowest, highest
 
 
 @inlined
-def _stage_dense(cells: Layout, first: int, tile: Tile) -> int:
+def _stage_dense(cells: Layout, first: int, tile: Tile) -> tuple[int, Vec, Vec]:
     values, width = cells.values, cells.longest
     row_step, cell_step = cells.row_step, cells.cell_step
     start, last = first * row_step, cells.rows - 1 - first
-    ahead, ahead_step = (2 * LANES * row_step, LANES) if cell_step == 1 else (2 * LANES, cell_step)
+    lowest, highest = splat(np.inf), splat(0.0)
     for k in range(width):
         if row_step == 1 and last >= LANES:
-            store(load(values, start + k * cell_step), tile.gaps, k)
+            time = load(values, start + k * cell_step)
         else:
-            store(load_strided(values, start + k * cell_step, row_step, last), tile.gaps, k)
-        prefetch(values, start + ahead + k * ahead_step)
-    return width
+            time = load_strided(values, start + k * cell_step, row_step, last)
+        store(time, tile.gaps, k)
+        lowest, highest = _extremes(time, lowest, highest)
+    return width, lowest, highest
 
 
 @inlined
@@ -111,22 +121,23 @@ def load_tile(
     """
     gaps, alphas = tile.gaps, tile.alphas
     if is_sparse(cells):
-        width = _stage_sparse(cells, first, tile)
+        width, lowest, highest = _stage_sparse(cells, first, tile)
     else:
-        width = _stage_dense(cells, first, tile)
-    highest = count = information = weighted = splat(0.0)
-    lowest = splat(np.inf)
-    # Short loops let the processor work on several cells at once.
+        width, lowest, highest = _stage_dense(cells, first, tile)
+    ahead = row_cells(cells, min(first + 2 * LANES, cells.rows - 1))[0]
+    ahead_step = LANES if cells.cell_step == 1 else cells.cell_step
+    # Short loops fit AVX2's registers. The slowest fetches a later tile's times meanwhile.
     for k in range(width):
         time = load(gaps, k)
-        lowest, highest = where(time != 0.0, minimum(time, lowest), lowest), maximum(time, highest)
         store(where(time > 0.0, item_values(cells, tile, k, alpha), 0.0), alphas, k)
         store(log(time), gaps, k)
+        prefetch(cells.values, ahead + k * ahead_step)
+    count = information = weighted = splat(0.0)
     for k in range(width):
         item_alpha = load(alphas, k)
         gap = where(item_alpha > 0.0, item_values(cells, tile, k, beta) - load(gaps, k), 0.0)
         store(gap, gaps, k)
-        count = where(item_alpha > 0.0, count + 1.0, count)
+        count += where(item_alpha > 0.0, 1.0, 0.0)
         information += item_alpha * item_alpha
         weighted += item_alpha * item_alpha * gap
     store(highest, gaps, cells.longest)

@@ -11,16 +11,27 @@ and their evidence is divided by the person's variance from item to item.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastrt.data.cells import Layout
 from fastrt.data.kernels.tiles import Tile, load_tile, longest_times, new_tile
 from fastrt.runtime.arrays import Floats, Ints
-from fastrt.runtime.compile import Kernel, helper, inlined
+from fastrt.runtime.compile import Kernel, allocating, helper, inlined
 from fastrt.runtime.numerics import exp, scratch, share
-from fastrt.runtime.simd import LANES, Vec, load, maximum, minimum, splat, sqrt, store, where
+from fastrt.runtime.simd import (
+    LANES,
+    Vec,
+    absolute,
+    load,
+    maximum,
+    minimum,
+    splat,
+    sqrt,
+    store,
+    where,
+)
 from fastrt.timing.kernels.contrasts import split_precision, trend
 from fastrt.timing.kernels.speed import (
     Outputs,
@@ -52,8 +63,16 @@ class Splits(NamedTuple):
     """For the split after each cell: its posterior weight, and what it implies."""
 
     weights: Floats
-    speeds: Floats
-    variances: Floats
+    exponents: Floats  # of the Bayes factor
+    pulls: Floats  # Σα²(gap − mean) up to the split
+    rests: Floats  # Σα² outside the block: negated if that is at the start, 0 if there is none
+
+
+@allocating
+def _new_splits(size: int) -> Splits:
+    return Splits(
+        scratch(size, LANES), scratch(size, LANES), scratch(size, LANES), scratch(size, LANES)
+    )
 
 
 @helper
@@ -63,38 +82,53 @@ def _despike(tile: Tile, width: int, count: Vec, mean: Vec, calm: Floats) -> tup
     Returns the factor on the evidence, and the log Bayes factor of scattered shifts.
     """
     gaps, alphas = tile.gaps, tile.alphas
-    neighbour = mean
+    neighbour, last_precision = mean, splat(0.0)
+    steps = jumps = splat(0.0)
     for k in range(width):
         store(neighbour, calm, k)
-        neighbour = where(load(alphas, k) > 0.0, load(gaps, k), neighbour)
-    neighbour, last_variance = mean, splat(np.inf)
-    steps = jumps = splat(0.0)
-    for k in range(width - 1, -1, -1):
-        gap, used, spread = load(gaps, k), load(alphas, k) > 0.0, 1.0 / load(alphas, k)
-        low = minimum(load(calm, k), neighbour) - _SPIKE * spread
-        high = maximum(load(calm, k), neighbour) + _SPIKE * spread
-        store(minimum(maximum(gap, low), high), calm, k)
-        precision = 1.0 / (spread * spread + last_variance)
-        step = (gap - neighbour) * (gap - neighbour) * precision
+        gap, precision = load(gaps, k), load(alphas, k) * load(alphas, k)
+        joint = maximum(precision * last_precision / (precision + last_precision), 0.0)
+        step = (gap - neighbour) * (gap - neighbour) * joint
         steps += minimum(step, 25.0)
         jumps += where(step > _JUMP, 1.0, 0.0)
-        neighbour = where(used, gap, neighbour)
-        last_variance = where(used, spread * spread, last_variance)
+        neighbour = where(precision > 0.0, gap, neighbour)
+        last_precision = where(precision > 0.0, precision, last_precision)
+    neighbour = mean
+    for k in range(width - 1, -1, -1):
+        gap, reach = load(gaps, k), _SPIKE / load(alphas, k)
+        low = minimum(load(calm, k), neighbour) - reach
+        high = maximum(load(calm, k), neighbour) + reach
+        store(minimum(maximum(gap, low), high), calm, k)
+        neighbour = where(load(alphas, k) > 0.0, gap, neighbour)
     scattered = jumps * _JUMP_EVIDENCE + (count - 1.0 - jumps) * _STEP_EVIDENCE
     return minimum(_CALM_VARIANCE * (count - 1.0) / steps, 1.0), minimum(scattered, _MOST_SCATTERED)
 
 
 @inlined
-def _evidence(pull: Vec, precision: Vec, temper: Vec) -> tuple[Vec, Vec]:
-    """A Bayes factor, as an exponent and the square of the factor before it."""
-    shrink = 1.0 / (1.0 + _SHIFT_VARIANCE * temper * precision)
-    return 0.5 * _SHIFT_VARIANCE * temper * temper * pull * pull * shrink, shrink
+def _shrink(precision: Vec, temper: Vec) -> Vec:
+    """A Bayes factor is √`_shrink` × exp `_exponent`."""
+    return 1.0 / (1.0 + _SHIFT_VARIANCE * temper * precision)
+
+
+@inlined
+def _exponent(pull: Vec, shrink: Vec, temper: Vec) -> Vec:
+    return 0.5 * _SHIFT_VARIANCE * temper * temper * pull * pull * shrink
+
+
+@helper
+def _rank(alphas: Floats, width: int, ranks: Floats) -> None:
+    """Number each person's times from 1. Missing ones get NaN, which fails every comparison."""
+    seen = splat(0.0)
+    for k in range(width):
+        seen += where(load(alphas, k) > 0.0, 1.0, 0.0)
+        store(where(load(alphas, k) > 0.0, seen, np.nan), ranks, k)
 
 
 @helper
 def _weigh(
     calm: Floats,
     alphas: Floats,
+    ranks: Floats,
     width: int,
     count: Vec,
     kept: tuple[Vec, Vec],
@@ -107,58 +141,56 @@ def _weigh(
     `longest` bounds the blocks at each end. Returns the best split's rank, the log of the factor
     taken out of the weights, and the mean and Σα² of the kept times.
     """
-    weights, speeds, variances = splits.weights, splits.speeds, splits.variances
-    seen = information = mean = splat(0.0)
+    weights, exponents, pulls, rests = splits
+    # Each loop is short enough for AVX2's registers.
+    information = mean = splat(0.0)
     for k in range(width):
-        seen = where(load(alphas, k) > 0.0, seen + 1.0, seen)
-        precision = where((seen > kept[0]) & (seen <= kept[1]), load(alphas, k), 0.0)
-        store(precision * precision, weights, k)
-        information += precision * precision
-        mean += precision * precision * load(calm, k)
+        inside = (load(ranks, k) > kept[0]) & (load(ranks, k) <= kept[1])
+        precision = where(inside, load(alphas, k) * load(alphas, k), 0.0)
+        store(precision, weights, k)
+        information += precision
+        mean += precision * load(calm, k)
     mean = mean / information
-    seen = pull = before = best = splat(0.0)
-    top = splat(-1.0)
+    pull = before = splat(0.0)
     for k in range(width):
-        seen = where(load(alphas, k) > 0.0, seen + 1.0, seen)
-        precision = load(weights, k)
+        rank, precision = load(ranks, k), load(weights, k)
         pull += precision * (load(calm, k) - mean)
         before += precision
-        at_start = seen <= longest[0]
-        possible = (precision > 0.0) & (at_start | (count - seen <= longest[1])) & (seen < count)
-        exponent, shrink = _evidence(pull, split_precision(before, information), temper)
-        better = possible & (exponent > top)
-        top, best = where(better, exponent, top), where(better, seen, best)
-        store(where(possible, shrink, 0.0), weights, k)
-        store(exponent, speeds, k)
-        store(where(at_start, before - information, before), variances, k)
-    pull = splat(0.0)
-    seen = splat(0.0)
+        rest = where(count - rank <= longest[1], before, 0.0)
+        rest = where(rank <= longest[0], before - information, rest)
+        store(pull, pulls, k)
+        store(where((precision > 0.0) & (rank < count), rest, 0.0), rests, k)
     for k in range(width):
-        seen = where(load(alphas, k) > 0.0, seen + 1.0, seen)
-        inside = (seen > kept[0]) & (seen <= kept[1])
-        pull += where(inside, load(alphas, k) * load(alphas, k) * (load(calm, k) - mean), 0.0)
-        possible = load(weights, k) > 0.0
-        store(where(possible, sqrt(load(weights, k)) * exp(load(speeds, k) - top), 0.0), weights, k)
-        signed = where(possible, 1.0 / load(variances, k), 0.0)
-        store(mean + pull * signed, speeds, k)
-        store(signed, variances, k)
+        rest = absolute(load(rests, k))
+        shrink = _shrink(split_precision(rest, information), temper)
+        store(where(rest > 0.0, shrink, 0.0), weights, k)
+    top, best = splat(-1.0), splat(0.0)
+    for k in range(width):
+        exponent = _exponent(load(pulls, k), load(weights, k), temper)
+        exponent = where(load(weights, k) > 0.0, exponent, -1.0)
+        top, best = maximum(exponent, top), where(exponent > top, load(ranks, k), best)
+        store(exponent, exponents, k)
+    for k in range(width):
+        store(sqrt(load(weights, k)) * exp(load(exponents, k) - top), weights, k)
     return best, top, mean, information
 
 
 @helper
-def _totals(splits: Splits, width: int, centre: Vec) -> tuple[Vec, Vec, Vec, Vec]:
-    """The weight of blocks at the start and at the end, and Σ weight × E(τ − centre)^(1, 2).
+def _totals(splits: Splits, width: int, mean: Vec) -> tuple[Vec, Vec, Vec, Vec]:
+    """The weight of blocks at the start and at the end, and Σ weight × E τ^(1, 2).
 
-    The variances of blocks at the start are stored negated.
+    `mean` is that of the times which were split, on the scale on which τ is wanted.
     """
-    weights, speeds, variances = splits.weights, splits.speeds, splits.variances
+    weights, pulls, rests = splits.weights, splits.pulls, splits.rests
     start = end = first = second = splat(0.0)
     for k in range(width):
-        weight, offset, signed = load(weights, k), load(speeds, k) - centre, load(variances, k)
-        start += where(signed < 0.0, weight, 0.0)
-        end += where(signed > 0.0, weight, 0.0)
-        first += weight * offset
-        second += weight * (offset * offset + maximum(signed, -signed))
+        weight, rest = load(weights, k), load(rests, k)
+        signed = where(weight > 0.0, 1.0 / rest, 0.0)
+        speed = mean + load(pulls, k) * signed
+        start += where(rest < 0.0, weight, 0.0)
+        end += where(rest > 0.0, weight, 0.0)
+        first += weight * speed
+        second += weight * (speed * speed + absolute(signed))
     return start, end, first, second
 
 
@@ -167,11 +199,11 @@ def _distrust(
     splits: Splits, width: int, start: Vec, scale: tuple[Vec, Vec], trust: Floats
 ) -> None:
     """Take from each cell's trust the scaled weight of the blocks that hold it."""
-    weights, variances = splits.weights, splits.variances
+    weights, rests = splits.weights, splits.rests
     holding = start * scale[0]
     for k in range(width):
         store(maximum(load(trust, k) - holding, 0.0), trust, k)
-        holding += load(weights, k) * where(load(variances, k) < 0.0, -scale[0], scale[1])
+        holding += load(weights, k) * where(load(rests, k) < 0.0, -scale[0], scale[1])
 
 
 @helper
@@ -180,32 +212,35 @@ def _posterior(
     width: int,
     count: Vec,
     mean: Vec,
-    space: tuple[Splits, Splits, Floats],
+    space: tuple[Splits, Splits, Floats, Floats],
     trust: Floats,
 ) -> Vec:
     """Fill `trust`. Returns the posterior variance of τ."""
-    single, double, calm = space
+    single, double, calm, ranks = space
     alphas = tile.alphas
+    _rank(alphas, width, ranks)
     temper, scattered = _despike(tile, width, count, mean, calm)
     longest = _LONGEST_BLOCK * count
     nothing = splat(0.0)
     best, top, mean, information = _weigh(
-        calm, alphas, width, count, (nothing, count), (longest, longest), temper, single
+        calm, alphas, ranks, width, count, (nothing, count), (longest, longest), temper, single
     )
     opens = best <= longest
     room = minimum(_LONGEST_PAIR * count - where(opens, best, count - best), longest)
     kept = where(opens, best, 0.0), where(opens, count, best)
     others = where(opens, 0.0, room), where(opens, room, 0.0)
-    _, second_top, _, _ = _weigh(calm, alphas, width, count, kept, others, temper, double)
+    _, second_top, second_mean, _ = _weigh(
+        calm, alphas, ranks, width, count, kept, others, temper, double
+    )
 
     pull, spread, _ = trend(calm, alphas, width, information, mean)
-    exponent, shrink = _evidence(pull / count, spread / (count * count), temper)
-    drifting = _TREND_ODDS * sqrt(shrink) * exp(exponent - top)
+    shrink = _shrink(spread / (count * count), temper)
+    drifting = _TREND_ODDS * sqrt(shrink) * exp(_exponent(pull / count, shrink, temper) - top)
     plain = exp(-top) + exp(scattered - top) + drifting
     # Under a trend, τ is as uncertain as it is variable.
     wander = drifting * pull * pull / (spread * information)
-    start, end, first, second = _totals(single, width, mean)
-    next_start, next_end, next_first, next_second = _totals(double, width, mean)
+    start, end, first, second = _totals(single, width, nothing)
+    next_start, next_end, next_first, next_second = _totals(double, width, second_mean - mean)
     one = _BLOCK_ODDS / longest
     further = _SECOND_BLOCK_ODDS / longest * exp(second_top)
     two = one * where(opens, start, end) * further
@@ -227,17 +262,16 @@ def _posterior(
 def ordered_speeds(
     part: int,
     parts: int,
-    cells: Layout,
+    layout: tuple[Any, ...],
     alpha: Floats,
     beta: Floats,
     chosen: tuple[int, float, float, int, float],
     arrays: tuple[Floats, Ints, Floats],
 ) -> None:
-    settings, out = Settings(*chosen), Outputs(*arrays)
+    cells, settings, out = Layout(*layout), Settings(*chosen), Outputs(*arrays)
     tile, state, size = new_tile(cells), scratch(LANES, LANES), cells.longest
-    single = Splits(scratch(size, LANES), scratch(size, LANES), scratch(size, LANES))
-    double = Splits(scratch(size, LANES), scratch(size, LANES), scratch(size, LANES))
-    space, trust = (single, double, scratch(size, LANES)), scratch(size, LANES)
+    space = _new_splits(size), _new_splits(size), scratch(size, LANES), scratch(size, LANES)
+    trust = scratch(size, LANES)
     start, stop = share(part, parts, cells.rows)
     for first in range(start, stop, LANES):
         width, status, count, information, tau_ml = load_tile(cells, first, alpha, beta, tile)

@@ -1,6 +1,6 @@
 """Working speed by iteratively reweighted means (Hong, Rebouças and Cheng's Algorithm 1)."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,7 @@ from fastrt.runtime.simd import (
     lane_numbers,
     load,
     maximum,
+    minimum,
     splat,
     sqrt,
     store,
@@ -99,8 +100,9 @@ def iterate(
     """
     rule, tuning, most = settings.rule, settings.tuning, settings.most_updates
     unit = 1.0 / lane(weighted_precision(splat(1.0), splat(0.0), rule, tuning), 0)
-    tau, moving = load(state, TAU), load(state, MOVING) > 0.0
-    while count_lanes(moving) > leave:
+    # 0 or 1. Each update waits for the last, and AVX2 is slow to keep and combine masks.
+    tau, moving = load(state, TAU), load(state, MOVING)
+    while count_lanes(moving > 0.0) > leave:
         if rule == HUBER:  # Copies of the loop, so that none tests the rule for each cell.
             pull, mass = _pull(tile, trust, width, tau, HUBER, tuning, False)
         elif trust.size:
@@ -108,21 +110,21 @@ def iterate(
         else:
             pull, mass = _pull(tile, trust, width, tau, BISQUARE, tuning, False)
         status = load(state, STATUS)
-        stranded = moving & (mass == 0.0)
-        if count_lanes(stranded & (status == OK)):
+        stranded = (moving > 0.0) & (mass == 0.0)
+        if count_lanes(mass == 0.0) and count_lanes(stranded & (status == OK)):
             tau = where(stranded, _weighted_median(tile, width, load(state, INFORMATION)), tau)
             store(where(stranded, RESTARTED, status), state, STATUS)
             continue
-        step = where(moving & ~stranded, pull / mass, 0.0)
+        step = where(moving * mass > 0.0, pull / mass, 0.0)
         tau += step
-        updates = load(state, UPDATES) + where(moving, 1.0, 0.0)
+        updates = load(state, UPDATES) + moving
         store(updates, state, UPDATES)
-        store(where(moving, mass * unit, load(state, MASS)), state, MASS)
-        moving = moving & (absolute(step) >= settings.tolerance)
-        store(where(moving & (updates >= most), NOT_CONVERGED, status), state, STATUS)
-        moving = moving & (updates < most)
+        store(where(moving > 0.0, mass * unit, load(state, MASS)), state, MASS)
+        unsettled = where(absolute(step) >= settings.tolerance, moving, 0.0)
+        moving = unsettled * minimum(most - updates, 1.0)
+        store(where(unsettled > moving, NOT_CONVERGED, status), state, STATUS)
     store(tau, state, TAU)
-    store(where(moving, 1.0, 0.0), state, MOVING)
+    store(moving, state, MOVING)
 
 
 @inlined
@@ -192,12 +194,10 @@ def _finish(queue: Tile, waiting: Floats, queued: int, settings: Settings, out: 
 
 @inlined
 def _move(tile: Tile, state: Floats, person: int, queue: Tile, waiting: Floats, slot: int) -> None:
-    source, target, width = np.uint64(person), np.uint64(slot), int(state[WIDTH, person])
-    for k in range(np.uint64(width)):
-        queue.gaps[k, target], queue.alphas[k, target] = (
-            tile.gaps[k, source],
-            tile.alphas[k, source],
-        )
+    width = int(state[WIDTH, person])
+    for at in range(0, width * LANES, LANES):  # Flat subscripts need no multiplication.
+        queue.gaps.flat[at + slot] = tile.gaps.flat[at + person]
+        queue.alphas.flat[at + slot] = tile.alphas.flat[at + person]
     for k in range(width, int(waiting[WIDTH, slot])):
         queue.alphas[k, slot] = 0.0
     for row in range(LANES):
@@ -208,7 +208,7 @@ def _move(tile: Tile, state: Floats, person: int, queue: Tile, waiting: Floats, 
 def speeds(
     part: int,
     parts: int,
-    cells: Layout,
+    layout: tuple[Any, ...],
     alpha: Floats,
     beta: Floats,
     chosen: tuple[int, float, float, int, float],
@@ -216,12 +216,13 @@ def speeds(
 ) -> None:
     """Aberrant persons take several times as many updates as the rest. So that they do not
     hold up a whole tile, they wait in a second one until that is full."""
-    settings, out = Settings(*chosen), Outputs(*arrays)
-    tile, queue = new_tile(cells), new_tile(cells)
-    state, waiting = scratch(LANES, LANES), scratch(LANES, LANES)
+    # Numba takes far longer to recognise named tuples than plain ones.
+    cells, settings, out = Layout(*layout), Settings(*chosen), Outputs(*arrays)
+    tile, state = new_tile(cells), scratch(LANES, LANES)
     detailed, no_trust, queued = out.details.size > 0, state[:0], 0
     start, stop = share(part, parts, cells.rows)
     leave = 0 if detailed or stop - start <= LANES else _STRAGGLERS
+    queue, waiting = (new_tile(cells), scratch(LANES, LANES)) if leave else (tile, state)
     for first in range(start, stop, LANES):
         width, status, count, information, tau_ml = load_tile(cells, first, alpha, beta, tile)
         store(longest_times(cells, tile), out.numbers, 3, first)
@@ -238,4 +239,5 @@ def speeds(
                     _finish(queue, waiting, LANES, settings, out)
         if detailed:
             write_details(cells, first, tile, no_trust, width, settings, out)
-    _finish(queue, waiting, queued, settings, out)
+    if queued:
+        _finish(queue, waiting, queued, settings, out)
