@@ -12,7 +12,7 @@ from fastrt.runtime.arrays import Array, Floats
 _PER_SECOND = {"s": 1.0, "ms": 1000.0, "min": 1 / 60}
 _USUAL_CODE = re.compile(r"9+[6-9](\.9+)?|7{3,}|8{3,}")
 _NINES = re.compile(r"9{3,}(\.9+)?")
-_GAP, _LOW_GAP = 3.0, 20.0
+_GAP, _LOW_GAP, _SMALLEST_PILE = 3.0, 20.0, 6.0
 
 
 def _typed(seconds: float, unit: str) -> str:
@@ -27,8 +27,10 @@ def _usual(seconds: float, unit: str) -> bool:
 
 def _piles(values: Floats, counts: Array, unit: str) -> list[float]:
     """Values like 999 that are far commoner than their neighbours. `values` rise."""
+    if counts.max() < _SMALLEST_PILE:
+        return []
     found = []
-    for at in np.flatnonzero(counts >= max(6.0, 5 * float(np.median(counts)))).tolist():
+    for at in np.flatnonzero(counts >= max(_SMALLEST_PILE, 5 * float(np.median(counts)))).tolist():
         near = np.append(counts[max(at - 5, 0) : at], counts[at + 1 : at + 6])
         if not len(near) or counts[at] < 4 * near.max() + 2 or not _usual(values[at], unit):
             continue

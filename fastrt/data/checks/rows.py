@@ -13,9 +13,8 @@ _LONG_ROW, _HIGHEST_SCORE = 8, 7
 _CUMULATIVE = "pass --cumulative (cumulative in read), which takes their differences."
 
 
-def _packed(sketch: Sketch) -> Floats:
-    """The probe's times in the order seen, with the gaps moved to the end."""
-    times = sketch.probe.in_order()
+def _packed(times: Floats) -> Floats:
+    """With each row's gaps moved to its end."""
     gaps = np.isnan(times)
     return np.take_along_axis(times, np.argsort(gaps, 1, stable=True), 1) if gaps.any() else times
 
@@ -27,8 +26,9 @@ def check_constant(sketch: Sketch) -> None:
     same = np.fmin.reduce(several, 1, initial=np.inf) == np.fmax.reduce(several, 1, initial=0)
     others = sum(bins.sum() for bins in sketch.paces.values())
     # Two or three coarse times often agree by chance, but then few values occur at all.
-    varied = len(np.unique(np.fmax.reduce(several[same], 1, initial=0))) >= 5
-    share = same.mean() if varied and same.mean() > 0.9 else 0.0
+    mostly = np.count_nonzero(same) > 0.9 * len(same)
+    varied = mostly and len(np.unique(np.fmax.reduce(several[same], 1, initial=0))) >= 5
+    share = same.mean() if varied else 0.0
     constant, persons = sketch.constant + share * others, sketch.constant + others
     if constant >= 3 and constant > 0.9 * persons:
         raise stop(
@@ -50,7 +50,7 @@ def _expected_falls(times: Floats) -> float:
 
 
 def check_clock(sketch: Sketch) -> None:
-    times = _packed(sketch)
+    times = sketch.probe.in_order()
     lengths = np.count_nonzero(times > 0, axis=1)
     if 2 * np.count_nonzero(times < _TIMESTAMP) < lengths.sum() and len(sketch.top) > 2:
         raise stop(
@@ -58,6 +58,9 @@ def check_clock(sketch: Sketch) -> None:
             "Most times are over a million seconds, as timestamps are. If they are clock readings, "
             f"subtract each person's start and {_CUMULATIVE}",
         )
+    if (times < np.fmax.accumulate(times, axis=1)).any(axis=1).all():  # Every row falls somewhere.
+        return
+    times = _packed(times)
     steps = np.diff(times, axis=1)
     rising = ~(steps < 0).any(axis=1) & (3 * (steps > 0).sum(axis=1) >= 2 * (lengths - 1))
     rising &= lengths >= 3

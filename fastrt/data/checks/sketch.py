@@ -14,9 +14,10 @@ import numpy as np
 from fastrt.data.cells import Cells
 from fastrt.data.checks.survey import Survey
 from fastrt.data.core import Data
-from fastrt.data.kernels.glance import BINS, bin_paces, select_rows
+from fastrt.data.kernels.glance import BINS, glance_at_speeds
 from fastrt.data.statuses import CONSTANT_TIMES
 from fastrt.runtime.arrays import Floats, Ints, frozen
+from fastrt.runtime.compile import parts_for
 
 PROBE_ROWS, _TOP_VALUES, _LOTS = 200, 24, 1 << 16
 _NO_COUNTS = frozen(np.zeros(0))
@@ -50,7 +51,7 @@ class Sketch:
         for at, rows in other.ends.items():
             first, last = (Row(row.number + self.rows, row.person) for row in rows)
             ends[at] = ends[at][0] if at in ends else first, last
-        top = Counter(dict(sorted((self.top + other.top).items())[-_TOP_VALUES:]))
+        top = _highest(self.top + other.top)
         speeds = np.append(self.speeds, other.speeds)
         kept = _lowest(speeds)
         return Sketch(
@@ -77,18 +78,45 @@ class Sketch:
         return names, np.asarray(Cells(probe.values, names, places, probe.starts))
 
 
+class _Glance(NamedTuple):
+    bins: Floats
+    ends: Ints
+    top: Counter[float]
+    picked: Ints
+
+
+def _highest(top: Counter[float]) -> Counter[float]:
+    return Counter(dict(sorted(top.items())[-_TOP_VALUES:]))
+
+
+def _glance(found: Survey, counts: Floats, bound: int) -> _Glance:
+    speeds = frozen(found.speeds)
+    parts = parts_for(len(speeds), 1 << 15, 16)
+    bins, ends = np.zeros((parts, BINS)), np.full((parts, BINS, 2), -1)
+    tops, picks = np.zeros((parts, 2, _TOP_VALUES)), np.empty((parts, 2), np.int64)
+    picked = np.empty(len(speeds), np.int64)
+    by_row = speeds, speeds.view(np.int64), frozen(found.lengths), frozen(found.longest), counts
+    glance_at_speeds(parts, by_row, bound, (bins, ends, tops, picked, picks))
+    top = Counter[float]()
+    for value, number in np.hstack(list(tops)).T.tolist():
+        top[value] += number
+    firsts = np.where(ends[..., 0] < 0, len(speeds), ends[..., 0]).min(axis=0)
+    return _Glance(
+        bins.sum(axis=0),
+        np.column_stack([firsts, ends[..., 1].max(axis=0)]),
+        _highest(+top),
+        np.concatenate([picked[start:stop] for start, stop in picks.tolist()]),
+    )
+
+
 def sketch(block: Data, found: Survey) -> Sketch:
     speeds, rows = found.speeds, len(block)
     counts = _NO_COUNTS if block.counts is None else frozen(block.counts)
-    bins, ends = np.zeros(BINS), np.full((BINS, 2), -1)
-    bin_paces(speeds, found.lengths, counts, bins, ends)
-    picked = np.empty(rows, np.int64)
     for bound in (2 * PROBE_ROWS * _LOTS // max(rows, 1) + 1, _LOTS):
-        top = np.zeros((2, _TOP_VALUES))
-        size = select_rows(speeds, speeds.view(np.int64), found.longest, bound, top, picked)
-        if size >= PROBE_ROWS or bound >= _LOTS:
+        bins, ends, top, picked = _glance(found, counts, bound)
+        if len(picked) >= PROBE_ROWS or bound >= _LOTS:
             break
-    picked = picked[:size][_lowest(speeds[picked[:size]])]
+    picked = picked[_lowest(speeds[picked])]
     constant = found.status == CONSTANT_TIMES
 
     def named(row: int) -> Row:
@@ -103,7 +131,7 @@ def sketch(block: Data, found: Survey) -> Sketch:
             at: (named(first), named(last))
             for at, (first, last) in zip(filled.tolist(), ends[filled].tolist(), strict=True)
         },
-        Counter({value: number for value, number in top.T.tolist() if number}),
+        top,
         block.cells("times").take(picked),
         speeds[picked],
         block.unit,

@@ -8,7 +8,17 @@ from fastrt.data.statuses import ONE_TIME
 from fastrt.runtime.arrays import Floats, Ints
 from fastrt.runtime.compile import Kernel, helper
 from fastrt.runtime.numerics import scratch, share
-from fastrt.runtime.simd import LANES, lane_sum, load, load_strided, splat, sqrt, store, where
+from fastrt.runtime.simd import (
+    LANES,
+    count_lanes,
+    lane_sum,
+    load,
+    load_strided,
+    splat,
+    sqrt,
+    store,
+    where,
+)
 
 _BATCH = 128
 
@@ -51,21 +61,24 @@ def survey_rows(
     tile, size = new_tile(cells), products.shape[1]
     columns, sums = scratch(size + 2, _BATCH + LANES), scratch(size + 1, size + 2)
     start, stop = share(part, parts, cells.rows)
+    filled = 0
     for first in range(start, stop, LANES):
         width, status, count, _, speed = load_tile(cells, first, ones, ones, tile)
         store(status, tally, 0, first)
         store(count, tally, 1, first)
         store(where(status <= ONE_TIME, speed, np.nan), paces, 0, first)
         store(longest_times(cells, tile), paces, 1, first)
-        if size:
+        complete = (status <= ONE_TIME) & (count == width)
+        if size and count_lanes(complete):
             root = sqrt(load_strided(mass, first, 1, cells.rows - 1 - first))
-            root = where((status <= ONE_TIME) & (count == width), root, 0.0)
-            filled = (first - start) % _BATCH
+            root = where(complete, root, 0.0)
             for k in range(width):
                 store(root * load(tile.gaps, k), columns, k, filled)
             store(root, columns, width, filled)
-            if filled + LANES == _BATCH or first + LANES >= stop:
-                _add_products(columns, size, filled + LANES, sums)
+            filled += LANES
+        if filled == _BATCH or first + LANES >= stop:
+            _add_products(columns, size, filled, sums)
+            filled = 0
     for row in range(size):
         for column in range(row, size):
             products[part, row, column] = products[part, column, row] = sums[row, column]

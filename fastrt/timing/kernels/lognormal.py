@@ -3,11 +3,12 @@
 import math
 
 from fastrt.data.cells import Layout
+from fastrt.data.kernels.rows import is_sparse
 from fastrt.data.kernels.tiles import add_to_items, load_tile, new_tile
 from fastrt.data.statuses import ONE_TIME
 from fastrt.runtime.arrays import Floats
 from fastrt.runtime.compile import Kernel
-from fastrt.runtime.numerics import log, share
+from fastrt.runtime.numerics import add_to, clear, log, scratch, share
 from fastrt.runtime.simd import LANES, lane_sum, load, load_strided, splat, where
 
 _LOG_2PI = math.log(2 * math.pi)
@@ -33,6 +34,7 @@ def moments(
     tile = new_tile(cells)
     gaps, alphas = tile.gaps, tile.alphas
     seen, first_moment, second_moment = per_item[part, 0], per_item[part, 1], per_item[part, 2]
+    sums = scratch(cells.longest, 3 * LANES)  # of the three, for each cell of the tile
     value = slope = on_variance = on_mean = splat(0.0)
     start, stop = share(part, parts, cells.rows)
     for first in range(start, stop, LANES):
@@ -47,9 +49,15 @@ def moments(
             used = where(load(alphas, k) > 0.0, weight, 0.0)
             error = load(gaps, k) - variance * pull
             squares += load(alphas, k) * load(alphas, k) * error * error
-            add_to_items(cells, tile, k, used, seen)
-            add_to_items(cells, tile, k, used * error, first_moment)
-            add_to_items(cells, tile, k, used * (error * error + variance * shrink), second_moment)
+            add_to(used, sums, k, 0)
+            add_to(used * error, sums, k, LANES)
+            add_to(used * (error * error + variance * shrink), sums, k, 2 * LANES)
+        if is_sparse(cells) or first + LANES >= stop:  # Dense tiles all have the same items.
+            for k in range(width):
+                add_to_items(cells, tile, k, load(sums, k, 0), seen)
+                add_to_items(cells, tile, k, load(sums, k, LANES), first_moment)
+                add_to_items(cells, tile, k, load(sums, k, 2 * LANES), second_moment)
+            clear(sums, width, 3 * LANES)
         value += weight * (log(shrink) - squares - variance * pull * pull - count * _LOG_2PI)
         slope += weight * (pull * pull - information * shrink)
         on_variance += weight * information * shrink * information * shrink
