@@ -4,24 +4,22 @@ from fastrt.estimation.objective import Estimate, Objective
 from fastrt.estimation.optimize import Ascent, maximize
 from fastrt.runtime.arrays import Floats
 
-# Up to here a Hessian costs about two cheap steps, and beyond it five to twenty.
+# Up to here a Hessian costs about four cheap steps, and beyond it five to twenty.
 SMALL_WORK = 1e6
 
 
 def approach(objective: Objective, start: Floats | None, tolerance: float, steps: int) -> Ascent:
     """Climb on the rough curvature alone."""
-    point = objective.rough(objective.start() if start is None else start)
-    assert point is not None
-    return maximize(objective.rough, point, tolerance, steps, escaped=objective.escaped)
+    return objective.ascend(objective.start() if start is None else start, tolerance, steps)
 
 
 def estimate_ml(objective: Objective, start: Floats | None = None) -> Estimate:
     small, full = objective.work < SMALL_WORK, objective.full
-    tolerance, steps = (0.03, 5) if small else (2e-4, 40) if full else (1e-5, 300)
+    tolerance, steps = (2e-5, 20) if small else (2e-4, 40) if full else (1e-5, 300)
     ascent = approach(objective, start, tolerance, steps)
     point, curvature = ascent.point, None
     if full and not objective.escaped(ascent.x):
-        ahead = objective.exact(ascent.x) if ascent.converged else None
+        ahead = objective.exact(ascent.x) if ascent.converged and not small else None
         point = ahead or objective.sharpened(point)
         ascent = maximize(objective.exact, point, 1e-4, 60, memory=0, escaped=objective.escaped)
         point, curvature = ascent.point, ascent.point.terms

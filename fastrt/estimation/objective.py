@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fastrt.estimation.inverse import positive_inverse
-from fastrt.estimation.optimize import Ascent, Point
+from fastrt.estimation.optimize import Ascent, Point, maximize
 from fastrt.model.parameters import Prior
 from fastrt.runtime.arrays import Bools, Floats
 
@@ -82,6 +82,12 @@ class Objective(ABC):
 
     def escaped(self, x: Floats) -> bool:
         return bool(np.count_nonzero(np.abs(x) > self.bounds))
+
+    def ascend(self, x: Floats, tolerance: float, steps: int) -> Ascent:
+        """Climb on the rough curvature alone."""
+        point = self.rough(x)
+        assert point is not None
+        return maximize(self.rough, point, tolerance, steps, escaped=self.escaped)
 
     def sharpened(self, point: Point) -> Point:
         """A `rough` point, with the exact curvature."""

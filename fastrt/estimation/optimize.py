@@ -1,12 +1,13 @@
 """One ascent for every fit: Newton steps on the given curvature, corrected by L-BFGS."""
 
-from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastrt.estimation.kernels.secants import MEMORY, rewind, unwind
 from fastrt.runtime.arrays import Floats
+from fastrt.runtime.compile import serial
 
 
 class Point(NamedTuple):
@@ -25,17 +26,16 @@ class Ascent(NamedTuple):
     converged: bool
 
 
-_History = deque[tuple[Floats, Floats, float]]
+_unwind, _rewind = serial(unwind), serial(rewind)
 
 
-def _direction(point: Point, history: _History) -> Floats:
-    residual, shares = point.gradient, []
-    for step, change, curvature in reversed(history):
-        shares.append(step.dot(residual) / curvature)
-        residual = residual - shares[-1] * change
+def _direction(point: Point, history: Floats, count: int) -> Floats:
+    if not count:
+        return point.solve(point.gradient)
+    residual, shares = point.gradient.copy(), np.empty(len(history))
+    _unwind(history, count, residual, shares)
     direction = point.solve(residual)
-    for step, change, curvature in history:
-        direction = direction + (shares.pop() - change.dot(direction) / curvature) * step
+    _rewind(history, count, direction, shares)
     return direction
 
 
@@ -45,7 +45,7 @@ def maximize(
     tolerance: float,
     steps: int,
     *,
-    memory: int = 12,
+    memory: int = MEMORY,
     escaped: Callable[[Floats], Any] | None = None,
 ) -> Ascent:
     """Climb from `point` until the next step is under `tolerance` in every coordinate.
@@ -53,9 +53,9 @@ def maximize(
     `evaluate` returns None outside the objective's domain. Use no `memory` where the curvature
     is exact. The climb ends, unconverged, where `escaped` says so.
     """
-    history: _History = deque(maxlen=memory)
+    history, count = np.empty((memory, 2, len(point.x))), 0
     for _ in range(steps):
-        step = _direction(point, history)
+        step = _direction(point, history, count)
         lengths = np.abs(step)
         longest = lengths[lengths.argmax()]  # several times as quick as max on short arrays
         if longest < tolerance:
@@ -72,14 +72,14 @@ def maximize(
                 break
             step = 0.4 * step
         else:
-            if not history:
+            if not count:
                 break
-            history.clear()
+            count = 0
             continue
         if memory:
             change = point.gradient - trial.gradient
-            if (curvature := step.dot(change)) > 0:
-                history.append((step, change, curvature))
+            if step.dot(change) > 0:
+                history[count % memory], count = (step, change), count + 1
         point = trial
         if escaped is not None and escaped(point.x):
             break

@@ -1,7 +1,7 @@
 """A test's items and groups, and the tables that they give on a grid of abilities."""
 
 import math
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -57,16 +57,21 @@ class Design:
     def _parts(self, nodes: Floats) -> int:
         return parts_for(len(self.outcomes.items) * len(nodes), 1 << 16, 16)
 
-    def tabulate(self, values: Floats, longest: int, fineness: float) -> tuple[Floats, Floats]:
-        """Nodes for persons with up to `longest` answers, and the log-chances by outcome."""
+    def grid(self, values: Floats, longest: int, fineness: float) -> tuple[Floats, Floats]:
+        """Nodes for persons with up to `longest` answers, and each group's log mass at them."""
         own, extent = values[self.size :], _STANDARD
         if not self.standard:
             means, sds = own[:, MEAN].tolist(), list(map(math.exp, own[:, LOG_SD].tolist()))
             extent = Extent(min(means), max(means), min(sds), max(sds))
         nodes, masses = _grid(*grid_bounds(self.formulas, values, extent, longest, fineness))
+        return nodes, masses if self.standard else normal.log_masses(own, nodes)
+
+    def tabulate(self, values: Floats, longest: int, fineness: float) -> tuple[Floats, Floats]:
+        """The `grid`'s nodes, and the log-chances by outcome."""
+        nodes, masses = self.grid(values, longest, fineness)
         table = table_of_zeros(len(self.outcomes.items), len(nodes))
         item_kernels.log_chances(self._parts(nodes), self.formulas, values, nodes, table)
-        table[self.of_groups] = masses if self.standard else normal.log_masses(own, nodes)
+        table[self.of_groups] = masses
         return nodes, frozen(table)
 
     def differentiate(
@@ -98,6 +103,10 @@ class Design:
         if not self.standard:
             moves[1, size:, MEAN] *= -1
         return moves
+
+    @cached_property
+    def unit_moves(self) -> Floats:
+        return self.moves(np.ones(self.places.shape))
 
     def score_lines(self, values: Floats, nodes: Floats) -> Floats:
         lines = table_of_zeros(self.lines, len(nodes))

@@ -66,6 +66,7 @@ class Likelihood(Objective):
         self.design = design_of(items, parameters.free)
         self.longest = int(totals.lengths.nonzero()[0][-1])
         self.persons, self.unit = totals.persons, totals.mass / totals.persons
+        self.ridge = 1e-9 * self.unit  # keeps an EM step finite
         self.full = items.scores.sum() <= MOST_PARAMETERS
         self.work = totals.answers * self.longest + len(parameters) ** 3 / 8
         steepest = _STEEPEST if self.full else _STEEPEST_IN_LONG_TESTS
@@ -101,7 +102,7 @@ class Likelihood(Objective):
 
     def _em_step(self, terms: Terms, vector: Floats) -> Floats:
         moves = self.design.moves(terms.values)
-        return em_step(self.design.slots, terms.blocks, moves, 1e-9 * self.unit, vector)
+        return em_step(self.design.slots, terms.blocks, moves, self.ridge, vector)
 
     def _tables(self, terms: Terms) -> Tables:
         if terms.tables is None:

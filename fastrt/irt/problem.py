@@ -11,8 +11,9 @@ from fastrt.estimation.anchors import Anchoring
 from fastrt.estimation.diagnosis import describe_set_aside
 from fastrt.estimation.sample import Sample
 from fastrt.irt.coding import Coding
-from fastrt.irt.likelihood import Likelihood, totals_of
+from fastrt.irt.likelihood import totals_of
 from fastrt.irt.patterns import in_large_blocks, to_patterns
+from fastrt.irt.small import likelihood_of
 from fastrt.model.families import FAMILIES
 from fastrt.model.items import items_of
 from fastrt.model.normal import LOG_SD, MEAN
@@ -58,7 +59,7 @@ class Problem:
         if request.anchoring is not None and not self.anchored.any():
             raise InputError("Nobody answered any of the anchor items.")
         weighted, fineness = self.sample.weighted, request.fineness
-        self.objective = Likelihood(
+        self.objective = likelihood_of(
             self._blocks, totals, self.items, self._map(), weighted, fineness
         )
         if self.items.extras:

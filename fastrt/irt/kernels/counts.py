@@ -6,15 +6,15 @@ from fastrt.irt.kernels.patterns import Outcomes, Packed
 from fastrt.irt.kernels.posterior import BASE, WEIGHTS, Window
 from fastrt.irt.kernels.runs import count_row, posterior, rebase, restore, rows_in, settle
 from fastrt.runtime.arrays import Floats
-from fastrt.runtime.compile import Kernel
+from fastrt.runtime.compile import Kernel, allocating
 from fastrt.runtime.numerics import scratch
 from fastrt.runtime.simd import LANES, load, store
 
 _PRESENT = WEIGHTS + 1
 
 
-@Kernel
-def expected_counts(
+@allocating
+def add_counts(
     part: int,
     parts: int,
     packed: Packed,
@@ -47,3 +47,6 @@ def expected_counts(
         settle(packed, outcomes, run, -1.0, work, _PRESENT, sums)
         restore(packed, outcomes, run, table, changes)
     logliks[part] = loglik
+
+
+expected_counts = Kernel(add_counts)

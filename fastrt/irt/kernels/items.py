@@ -18,7 +18,7 @@ from fastrt.irt.kernels.sums import (
 )
 from fastrt.model.items import Formulas
 from fastrt.runtime.arrays import Floats, Ints
-from fastrt.runtime.compile import Kernel, helper, inlined, serial
+from fastrt.runtime.compile import Kernel, allocating, helper, inlined, serial
 from fastrt.runtime.numerics import add_to, clear, exp, scratch, span
 from fastrt.runtime.simd import LANES, Vec, lane_sum, load, splat, store
 
@@ -33,8 +33,8 @@ class Slots(NamedTuple):
     first_line: Ints  # by outcome
 
 
-@Kernel
-def log_chances(
+@allocating
+def add_log_chances(
     part: int, parts: int, formulas: Formulas, values: Floats, nodes: Floats, table: Floats
 ) -> None:
     """Add to `table`, which starts as zeros."""
@@ -49,8 +49,8 @@ def log_chances(
                     add_to(formulas.powers[factor, score] * found, table, first + score, node)
 
 
-@Kernel
-def differentiate(
+@allocating
+def fill_derivatives(
     part: int,
     parts: int,
     formulas: Formulas,
@@ -101,6 +101,9 @@ def differentiate(
             for other in range(one + 1):
                 bend = -lane_sum(load(totals, size * (one + 1) + other))
                 blocks[item, one, other] = blocks[item, other, one] = bend
+
+
+log_chances, differentiate = Kernel(add_log_chances), Kernel(fill_derivatives)
 
 
 @serial

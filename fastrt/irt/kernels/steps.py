@@ -4,7 +4,7 @@ import numpy as np
 
 from fastrt.irt.kernels.items import Slots
 from fastrt.runtime.arrays import Floats
-from fastrt.runtime.compile import helper, serial
+from fastrt.runtime.compile import allocating, helper, serial
 
 
 @helper
@@ -20,8 +20,10 @@ def _solve_block(system: Floats, size: int) -> None:
                 system[row, column] -= factor * system[pivot, column]
 
 
-@serial
-def em_step(slots: Slots, blocks: Floats, moves: Floats, ridge: float, vector: Floats) -> Floats:
+@allocating
+def expanded_step(
+    slots: Slots, blocks: Floats, moves: Floats, ridge: float, vector: Floats
+) -> Floats:
     """`vector` times a rough inverse of the information.
 
     That is each item's own block, plus the directions in which EM crawls. Each of `moves` changes
@@ -56,3 +58,6 @@ def em_step(slots: Slots, blocks: Floats, moves: Floats, ridge: float, vector: F
             for slot in range(slots.first[item], slots.first[item + 1]):
                 step[slots.places[slot]] += move[item, slots.columns[slot]] * along / resistance
     return step
+
+
+em_step = serial(expanded_step)
