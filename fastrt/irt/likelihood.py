@@ -23,6 +23,7 @@ from fastrt.runtime.blocks import Blocks
 
 # An item steeper than this is a step function: its slope has run away.
 _STEEPEST, _STEEPEST_IN_LONG_TESTS = 25.0, 10.0
+_HALF_RELIABLE = 6.0  # items of two scores, in a typical test
 _LARGEST_LOG_SD = 6.0
 MOST_PARAMETERS = 2 * MAX_HESSIAN_ITEMS  # slopes and steps, for a whole Hessian
 
@@ -66,8 +67,11 @@ class Likelihood(Objective):
         self.design = design_of(items, parameters.free)
         self.longest = int(totals.lengths.nonzero()[0][-1])
         self.persons, self.unit = totals.persons, totals.mass / totals.persons
+        scores = int(items.scores.sum())
         self.ridge = 1e-9 * self.unit  # keeps an EM step finite
-        self.full = items.scores.sum() <= MOST_PARAMETERS
+        steps = totals.answers / totals.persons * (scores / len(items) - 1)
+        self.reliability = steps / (steps + _HALF_RELIABLE)  # a guess, which only speeds the climb
+        self.full = scores <= MOST_PARAMETERS
         self.work = totals.answers * self.longest + len(parameters) ** 3 / 8
         steepest = _STEEPEST if self.full else _STEEPEST_IN_LONG_TESTS
         bounds = 3 * steepest * np.maximum(items.shifts, 1.0)
@@ -102,7 +106,7 @@ class Likelihood(Objective):
 
     def _em_step(self, terms: Terms, vector: Floats) -> Floats:
         moves = self.design.moves(terms.values)
-        return em_step(self.design.slots, terms.blocks, moves, self.ridge, vector)
+        return em_step(self.design.slots, terms.blocks, moves, self.ridge, self.reliability, vector)
 
     def _tables(self, terms: Terms) -> Tables:
         if terms.tables is None:

@@ -51,6 +51,7 @@ class SmallLikelihood(Likelihood):
             design.unit_moves,
             self.bounds,
             self.ridge,
+            self.reliability,
         )
         outcomes = len(design.outcomes.items)
         tables = aligned_zeros(3 * outcomes, len(nodes)).reshape(3, outcomes, -1)

@@ -33,6 +33,7 @@ class Task(NamedTuple):
     moves: Floats  # see `Design.moves`; at slopes of 1
     bounds: Floats
     ridge: float
+    reliability: float
 
 
 class State(NamedTuple):
@@ -131,7 +132,9 @@ def climb(
             fall[at] = gradient[at]
         _scale_moves(task, state.values, moves)
         unwind(history, count, fall, shares)
-        direction = expanded_step(task.slots, state.blocks, moves, task.ridge, fall)
+        direction = expanded_step(
+            task.slots, state.blocks, moves, task.ridge, task.reliability, fall
+        )
         rewind(history, count, direction, shares)
         if not dot(direction, direction) < np.inf:
             break

@@ -8,26 +8,30 @@ from fastrt.runtime.compile import allocating, helper, serial
 
 
 @helper
-def _solve_block(system: Floats, size: int) -> None:
-    """Gauss–Jordan on a positive definite matrix, whose column `size` becomes the solution."""
-    for pivot in range(size):
-        scale = 1 / system[pivot, pivot]
-        for column in range(pivot, size + 1):
+def _solve_block(system: Floats, size: int, kept: float) -> None:
+    """Gauss–Jordan on a positive definite matrix, whose column `size` becomes the solution.
+
+    The first unknown has only the share `kept` of the curvature that the others leave it.
+    """
+    for pivot in range(size - 1, -1, -1):
+        scale = 1 / (system[pivot, pivot] * (1.0 if pivot else kept))
+        for column in range(size + 1):
             system[pivot, column] *= scale
         for row in range(size):
             factor = system[row, pivot] if row != pivot else 0.0
-            for column in range(pivot, size + 1):
+            for column in range(size + 1):
                 system[row, column] -= factor * system[pivot, column]
 
 
 @allocating
 def expanded_step(
-    slots: Slots, blocks: Floats, moves: Floats, ridge: float, vector: Floats
+    slots: Slots, blocks: Floats, moves: Floats, ridge: float, reliability: float, vector: Floats
 ) -> Floats:
     """`vector` times a rough inverse of the information.
 
     That is each item's own block, plus the directions in which EM crawls. Each of `moves` changes
     the values as shifting or stretching the trait does, and only those held fixed resist it.
+    EM overrates what is known of a slope, whose regressor has only this `reliability`.
     """
     width, step = blocks.shape[1], np.zeros(len(vector))
     system, fixed = np.empty((width, width + 1)), np.empty(width)
@@ -40,7 +44,8 @@ def expanded_step(
                 ]
             system[row, row] += ridge
             system[row, size] = vector[slots.places[first + row]]
-        _solve_block(system, size)
+        has_slope = size > 0 and slots.columns[first] == 0
+        _solve_block(system, size, reliability if has_slope else 1.0)
         for row in range(size):
             step[slots.places[first + row]] += system[row, size]
     for move in moves:
