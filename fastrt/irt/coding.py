@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple, NoReturn
 
@@ -33,6 +34,9 @@ _AS_SCORES = (
 _LEAST_MISSING_CODE = 7
 
 
+_shape = cache(Shape)  # Making one for each item shows in a small fit.
+
+
 class Coding(NamedTuple):
     """By item."""
 
@@ -41,9 +45,7 @@ class Coding(NamedTuple):
 
     @property
     def shapes(self) -> list[Shape]:
-        return [
-            Shape(model, len(own)) for model, own in zip(self.models, self.categories, strict=True)
-        ]
+        return list(map(_shape, self.models, map(len, self.categories)))
 
 
 class Lookup(NamedTuple):

@@ -1,6 +1,7 @@
 """A bank's response model: each item's family, its parameters, and the codes of its scores."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -46,6 +47,13 @@ def _shape_chances(shape: Shape, values: Floats, theta: Floats) -> Floats:
         for score in np.flatnonzero(powers):
             logs[score] += powers[score] * top
     return np.exp(logs)
+
+
+@lru_cache(maxsize=64)
+def _whole_codes(codes: tuple[Any, ...]) -> Categories:
+    """Empty unless they are rising whole codes."""
+    valid = all(code in range(MAX_CODE + 1) for code in codes) and list(codes) == sorted(set(codes))
+    return tuple(map(int, codes)) if valid else ()
 
 
 class ResponseModel:
@@ -116,24 +124,19 @@ class ResponseModel:
     def _categories(self, given: Any) -> list[Categories]:
         if given is None:
             return [tuple(range(scores)) for scores in self.scores.tolist()]
-        categories = [tuple(own) for own in given]
+        categories = list(map(tuple, given))
         if len(categories) != len(self.names):
             raise InputError("categories must have the codes of each item's scores.")
-        sizes = {
-            own: len(own)
-            if all(code in range(MAX_CODE + 1) for code in own) and list(own) == sorted(set(own))
-            else 0
-            for own in set(categories)
-        }
-        found = np.array([sizes[own] for own in categories])
+        categories = list(map(_whole_codes, categories))
+        found = np.array(list(map(len, categories)))
         self.refuse(
             (found == 0) | (self.used & (found != self.scores)),
             f"its categories must be rising whole codes up to {MAX_CODE}, one for each score.",
         )
-        return [tuple(map(int, own)) for own in categories]
+        return categories
 
     def refuse(self, wrong: Bools, trouble: str) -> None:
-        if wrong.any():
+        if np.count_nonzero(wrong):
             raise InputError(f"Item {self.names[int(np.argmax(wrong))]!r}: {trouble}")
 
     def _check_range(self, field: str, values: Floats, largest: float, needed: Bools) -> None:
