@@ -10,6 +10,7 @@ from fastrt.estimation.optimize import Ascent, Point
 from fastrt.irt.kernels.climb import State, Task, climb
 from fastrt.irt.likelihood import Likelihood, Terms, Totals
 from fastrt.irt.patterns import Patterns
+from fastrt.irt.sums import table_parts
 from fastrt.model.items import Items
 from fastrt.model.normal import LOG_SD, MEAN
 from fastrt.model.parameters import ParameterMap
@@ -17,8 +18,7 @@ from fastrt.runtime.arrays import Floats, frozen
 from fastrt.runtime.blocks import Blocks
 from fastrt.runtime.numerics import aligned_zeros
 
-# Beyond these, the kernels gain by sharing their work among the cores.
-_MOST_DEPARTURES, _MOST_OUTCOMES = 1 << 15, 400
+_MOST_OUTCOMES = 400  # Beyond this, the tables are worth sharing among the cores.
 _NEAR = 0.05  # A grid is as good for parameters that differ by a few times this.
 _NO_HISTORY = np.zeros((0, 2, 0))
 
@@ -96,11 +96,12 @@ def likelihood_of(
     weighted: bool,
     fineness: float,
 ) -> Likelihood:
+    """The kind that suits the sample."""
     small = (
         blocks.single
         and not blocks.steps
         and len(totals.tallies) < _MOST_OUTCOMES
-        and len(next(iter(blocks.inputs)).packed.departures) < _MOST_DEPARTURES
+        and table_parts(next(iter(blocks.inputs)), totals.tallies) == 1
         and not np.count_nonzero(parameters.free[len(items) :])
     )
     kind = SmallLikelihood if small else Likelihood

@@ -27,7 +27,7 @@ def _summed(parts: Floats) -> Floats:
     return parts[0] if len(parts) == 1 else parts.sum(axis=0)
 
 
-def _table_parts(block: Patterns, table: Floats) -> int:
+def table_parts(block: Patterns, table: Floats) -> int:
     return parts_for(
         len(block.packed.departures), max(1 << 14, DEPARTURES_AN_OUTCOME * len(table)), 16
     )
@@ -53,7 +53,7 @@ def totals(block: Patterns, items: int) -> tuple[Any, ...]:
 def counts_and_loglik(
     block: Patterns, outcomes: Outcomes, table: Floats, concave: bool
 ) -> tuple[Floats, float]:
-    parts = _table_parts(block, table)
+    parts = table_parts(block, table)
     space, logliks = _by_part(2 * parts, table), np.empty(parts)
     masses = block.counts * block.weights
     expected_counts(parts, block.packed, outcomes, masses, table, concave, space, logliks)
@@ -78,7 +78,7 @@ def products(
 def item_products(
     block: Patterns, outcomes: Outcomes, slots: Slots, tables: Tables, width: int
 ) -> tuple[Floats]:
-    parts, masses = _table_parts(block, tables.log_chances), block.counts * block.weights
+    parts, masses = table_parts(block, tables.log_chances), block.counts * block.weights
     out = np.zeros((parts, len(outcomes.first) - 1, width, width))
     own_products(parts, block.packed, outcomes, slots, masses, tables, out)
     return (_summed(out),)
