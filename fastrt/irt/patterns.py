@@ -97,8 +97,13 @@ def _joined(blocks: list[Patterns]) -> Patterns:
         first_typical=frozen(_chained(first_typical)),
         first_row=frozen(_chained(first_row)),
     )
-    by_row = map(np.concatenate, (counts, weights, lengths))
-    return Patterns(packed, *by_row, tallies=np.sum(tallies, axis=0))
+    return Patterns(
+        packed,
+        counts=np.concatenate(counts),
+        weights=np.concatenate(weights),
+        lengths=np.concatenate(lengths),
+        tallies=np.sum(tallies, axis=0),
+    )
 
 
 def in_large_blocks(blocks: Iterable[Patterns]) -> Iterator[Patterns]:

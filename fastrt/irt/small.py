@@ -30,7 +30,8 @@ class SmallLikelihood(Likelihood):
         design, values = self.design, self.map.values(x)
         [block] = self.blocks.inputs
         if self.prior is None:
-            centre, precision = np.zeros(values.shape), np.zeros(values.shape)
+            centre: Floats = np.zeros(values.shape)
+            precision: Floats = np.zeros(values.shape)
         else:
             centre, precision = map(self.map.spread, self.prior)
         # The population's values are fixed, so this adds to their information alone.
