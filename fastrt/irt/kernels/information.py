@@ -101,7 +101,7 @@ def _add_pairs(
                 np.uint64(offset + link),
                 np.uint64(packed.first_departure[first_row + np.int64(member) + 1]),
             )
-            deposit(batch.weights, member, 1.0, window, packed.departures, later, pairs)
+            deposit(batch.weights, member, 1.0, window, packed.departures, later, pairs)  # type: ignore[arg-type]
             for at in later:
                 partners[np.uint32(packed.departures[at])] = outcome
             link, covered = batch.earlier_link[link], widened(covered, window)

@@ -89,12 +89,12 @@ def merge_rows(
             and key >> shift == keys[rows - 1] >> shift
             and given[1, row] == given[1, last]
             and (len(groups) == 0 or groups[row] == groups[last])
-            and _same_cells(cells, row, last)
+            and _same_cells(cells, row, last)  # type: ignore[arg-type]
         ):
             kept[0, rows - 1] += given[0, row]
         else:
             keys[rows], kept[0, rows], kept[1, rows] = key, given[0, row], given[1, row]
-            rows, last = rows + 1, row
+            rows, last = rows + 1, row  # type: ignore[assignment]
     return rows
 
 
@@ -149,8 +149,8 @@ def pack(
                 np.int64(keys[row + size] & mask),
                 keys[min(row + size + 8, len(keys) - 1)],
             )
-            prefetch(cells.values, row_cells(cells, np.int64(ahead & mask))[0])
-            end = list_outcomes(cells, source, score_zero, found, ends[size])
+            prefetch(cells.values, row_cells(cells, np.int64(ahead & mask))[0])  # type: ignore[arg-type]
+            end = list_outcomes(cells, source, score_zero, found, ends[size])  # type: ignore[arg-type]
             lengths[row + size] = end - ends[size]
             found[end] = first_group + 2 * (groups[source] if len(groups) else 0) + 1
             for at in range(np.uint64(ends[size]), np.uint64(end + 1)):

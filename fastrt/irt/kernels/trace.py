@@ -167,7 +167,7 @@ def _pull_lines(
             whole, share = outer + load(pulled, line, node), mass * load(work, WEIGHTS, node)
             add_to((outer + whole) * change, work, _FORCE, node)
             add_to(share * whole, pulls, source, node)
-            add_to(share * change, sums.scores, place, node)
+            add_to(share * change, sums.scores, place, node)  # type: ignore[arg-type]
 
 
 @helper
