@@ -13,7 +13,7 @@ def ratings(persons, items, rng):
     return np.digitize(trait + rng.logistic(size=trait.shape), [-1.5, 0.0, 0.3]).astype(float)
 
 
-@pytest.mark.parametrize("method", ["ml", "auto"])
+@pytest.mark.parametrize("method", ["ml", "irbmp"])
 @pytest.mark.parametrize("model", ["2pl", "3pl", "graded", "partial"])
 def test_the_compiled_climb_agrees_with_the_general_one(model, method, monkeypatch):
     rng, climbs, climb = np.random.default_rng(3), [], small.climb

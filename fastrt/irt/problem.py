@@ -11,7 +11,7 @@ from fastrt.estimation.anchors import Anchoring
 from fastrt.estimation.diagnosis import describe_set_aside
 from fastrt.estimation.sample import Sample
 from fastrt.irt.coding import Coding
-from fastrt.irt.likelihood import totals_of
+from fastrt.irt.likelihood import Likelihood, totals_of
 from fastrt.irt.patterns import in_large_blocks, to_patterns
 from fastrt.irt.small import likelihood_of
 from fastrt.model.families import FAMILIES
@@ -59,9 +59,9 @@ class Problem:
         if request.anchoring is not None and not self.anchored.any():
             raise InputError("Nobody answered any of the anchor items.")
         weighted, fineness = self.sample.weighted, request.fineness
-        self.objective = likelihood_of(
-            self._blocks, totals, self.items, self._map(), weighted, fineness
-        )
+        # The default fit spends its time on Hessians, and a first run is quicker without the climb.
+        make = Likelihood if shrinking else likelihood_of
+        self.objective = make(self._blocks, totals, self.items, self._map(), weighted, fineness)
         if self.items.extras:
             self.objective = self.objective.under(self._family_prior())
 
