@@ -6,7 +6,7 @@ from fastrt.data.core import Data
 from fastrt.irt import sums
 from fastrt.irt.coding import bank_scores
 from fastrt.irt.likelihood import totals_of
-from fastrt.irt.patterns import Patterns, to_patterns
+from fastrt.irt.patterns import Patterns, kept_patterns, to_patterns
 from fastrt.irt.scorers import tabulated
 from fastrt.model.bank import ItemBank
 from fastrt.model.responses import Selection
@@ -30,7 +30,8 @@ class Curves:
     """A sample's answers to the items of a bank."""
 
     def __init__(self, blocks: Blocks[Data], bank: ItemBank) -> None:
-        self._blocks, self._items = blocks.map(_patterns, bank).keep(), _selected(bank).items
+        self._items = _selected(bank).items
+        self._blocks = kept_patterns(blocks.map(_patterns, bank), self._items)
         lengths = totals_of(self._blocks, self._items).lengths
         self._longest = int(np.flatnonzero(lengths).max(initial=1))
 

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastrt.choices import MAX_HESSIAN_ITEMS
 from fastrt.data.core import Data
 from fastrt.irt.kernels.patterns import Outcomes, Packed, merge_rows, pack, sort_keys
 from fastrt.model.items import Items
 from fastrt.runtime.arrays import Array, Floats, Ints, frozen
+from fastrt.runtime.blocks import Blocks
 
 _NO_GROUPS: Ints = frozen(np.zeros(0, np.int32))
 # Every block costs some work for each outcome, which this many departures outweigh.
@@ -106,8 +108,7 @@ def _joined(blocks: list[Patterns]) -> Patterns:
     )
 
 
-def in_large_blocks(blocks: Iterable[Patterns]) -> Iterator[Patterns]:
-    """Neighbours, joined until their rows outweigh the tables that a large bank needs."""
+def _in_large_blocks(blocks: Iterable[Patterns]) -> Iterator[Patterns]:
     held, departures = [], 0
     for block in blocks:
         held.append(block)
@@ -117,3 +118,10 @@ def in_large_blocks(blocks: Iterable[Patterns]) -> Iterator[Patterns]:
             held, departures = [], 0
     if held:
         yield _joined(held)
+
+
+def kept_patterns(blocks: Blocks[Patterns], items: Items) -> Blocks[Patterns]:
+    """For many passes. Neighbours are joined until their rows outweigh a large bank's tables."""
+    if len(items) > MAX_HESSIAN_ITEMS and not blocks.single:
+        blocks = blocks.like(_in_large_blocks(blocks))
+    return blocks.keep()

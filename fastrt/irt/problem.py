@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastrt.choices import MAX_HESSIAN_ITEMS
 from fastrt.errors import InputError, counted
 from fastrt.estimation.anchors import Anchoring
 from fastrt.estimation.diagnosis import describe_set_aside
 from fastrt.estimation.sample import Sample
 from fastrt.irt.coding import Coding
 from fastrt.irt.likelihood import Likelihood, totals_of
-from fastrt.irt.patterns import in_large_blocks, to_patterns
+from fastrt.irt.patterns import kept_patterns, to_patterns
 from fastrt.irt.small import likelihood_of
 from fastrt.model.families import FAMILIES
 from fastrt.model.items import items_of
@@ -82,9 +81,7 @@ class Problem:
         self.items = items_of(tuple(shapes))
         numbers = self.used.cumsum() * self.used - 1
         blocks = self.sample.blocks.map(to_patterns, self.items, numbers)
-        if len(self.names) > MAX_HESSIAN_ITEMS and not blocks.single:
-            blocks = blocks.like(in_large_blocks(blocks))
-        self._blocks = blocks.keep()
+        self._blocks = kept_patterns(blocks, self.items)
         self._totals = totals_of(self._blocks, self.items)
         # By item and score, the weight of those who have it.
         self.tallies: Floats = self._totals.tallies[self.items.outcomes]
