@@ -105,7 +105,7 @@ def test_a_pool_of_rare_items_in_many_blocks(monkeypatch):
     assert np.nanmax(whole.alpha) < 2 * exam.bank.alpha.max()
     monkeypatch.setattr(buckets, "BUCKET_BITS", 7)
     monkeypatch.setattr(buckets, "_CELLS_AN_ITEM", 5)
-    monkeypatch.setattr(patterns, "DEPARTURES_AN_OUTCOME", 10)
+    monkeypatch.setattr(patterns, "_DEPARTURES_AN_OUTCOME", 10)
     assert_same(fastrt.calibrate(exam.to_arrow(), position="position", nulls=False), whole, 1e-6)
 
 

@@ -15,7 +15,7 @@ from fastrt.runtime.blocks import Blocks
 
 _NO_GROUPS: Ints = frozen(np.zeros(0, np.int32))
 # Every block costs some work for each outcome, which this many departures outweigh.
-DEPARTURES_AN_OUTCOME = 48
+_DEPARTURES_AN_OUTCOME = 256
 
 
 class Patterns(NamedTuple):
@@ -113,7 +113,7 @@ def _in_large_blocks(blocks: Iterable[Patterns]) -> Iterator[Patterns]:
     for block in blocks:
         held.append(block)
         departures += len(block.packed.departures)
-        if departures >= DEPARTURES_AN_OUTCOME * len(block.tallies):
+        if departures >= _DEPARTURES_AN_OUTCOME * len(block.tallies):
             yield _joined(held)
             held, departures = [], 0
     if held:

@@ -11,8 +11,8 @@ from fastrt.irt.kernels.own import own_products
 from fastrt.irt.kernels.patterns import Outcomes
 from fastrt.irt.kernels.scores import Tables
 from fastrt.irt.kernels.trace import trace_sums
-from fastrt.irt.patterns import DEPARTURES_AN_OUTCOME, Patterns
-from fastrt.irt.tables import table_of_zeros
+from fastrt.irt.patterns import Patterns
+from fastrt.irt.tables import LARGE, table_of_zeros
 from fastrt.runtime.arrays import Floats, frozen
 from fastrt.runtime.compile import parts_for
 
@@ -24,13 +24,16 @@ def _by_part(parts: int, like: Floats) -> Floats:
 
 
 def _summed(parts: Floats) -> Floats:
-    return parts[0] if len(parts) == 1 else parts.sum(axis=0)
+    total = parts[0]
+    for part in range(1, len(parts)):
+        total += parts[part]
+    return total
 
 
 def table_parts(block: Patterns, table: Floats) -> int:
-    return parts_for(
-        len(block.packed.departures), max(1 << 14, DEPARTURES_AN_OUTCOME * len(table)), 16
-    )
+    """Each part has its own tables, and large ones cost fresh memory."""
+    each = len(table) * (16 if table.size < LARGE else 80)
+    return parts_for(len(block.packed.departures), max(1 << 14, each), 16)
 
 
 def _matrix_parts(block: Patterns, parameters: int) -> int:

@@ -7,12 +7,12 @@ from fastrt.runtime.numerics import aligned_zeros
 from fastrt.runtime.simd import LANES
 
 # NumPy asks for huge pages from this many numbers on. Numba never does.
-_LARGE = 1 << 19
+LARGE = 1 << 19
 
 
 def table_of_zeros(rows: int, nodes: int) -> Floats:
     """Its rows are whole vectors that do not straddle cache lines."""
-    if rows * nodes < _LARGE:
+    if rows * nodes < LARGE:
         return aligned_zeros(rows, nodes)
     space = np.zeros(rows * nodes + LANES)
     start = -space.ctypes.data // space.itemsize % LANES

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastrt.choices import MAX_HESSIAN_ITEMS
 from fastrt.data.checks.stops import wanted
 from fastrt.data.core import Data
 from fastrt.errors import InputError
@@ -23,6 +24,8 @@ _SWAMPING, _SURE_PERSONS, _SURE_ITEMS = 4.0, 100, 5
 # An adaptive pool has many rare items: with fewer times than this, from under this share of the
 # persons. All get the ridge, or else some α would be in the thousands by chance.
 _RARE_TIMES, _RARE_SHARE = 10, 0.05
+# In a large pool the last digits take half the climb, and lie far below any standard error.
+_POOL_TOLERANCE = 1e-5
 
 
 class Estimate(NamedTuple):
@@ -59,6 +62,8 @@ def estimate_ml(
     names, summaries = sample.names, blocks.map(summarize).keep()
     persons, paired, mass = summaries.total(_counts)
     items, free = len(names), np.isnan(anchors[0])
+    if items > MAX_HESSIAN_ITEMS:
+        tolerance = max(tolerance, _POOL_TOLERANCE)
     plain = moments(summaries, np.ones(items), np.zeros(items), 0.0)
     seen = np.where(plain.seen > 0, plain.seen, 1)
     means = -plain.errors / seen

@@ -18,6 +18,7 @@ from fastrt.runtime.simd import prefetch
 # A key's bits, from the top: the set of items, the share of the score, a hash, the row's number.
 _SET_BITS = _SHARE_BITS = 10
 _SET_SHIFT = 64 - _SET_BITS
+_SHARE_SHIFT = _SET_SHIFT - _SHARE_BITS
 _COMMON_SET = 64  # rows
 
 
@@ -35,6 +36,17 @@ class Outcomes(NamedTuple):
 
     first: Ints  # by item, and one more
     items: Ints  # by outcome
+
+
+@inlined
+def _adaptive_share(cells: Layout, row: int) -> float:
+    """An adaptive test brings everyone's share to a half. Its early answers tell the ability."""
+    start, count = row_cells(cells, row)
+    total = weights = 0.0
+    for k in range(count):
+        score, weight = cells.values[start + k], 1 / (k + 3)
+        total, weights = total + weight * max(score, 0), weights + weight * (score >= 0)
+    return total / (total + weights + 1e-9)
 
 
 @serial
@@ -59,6 +71,10 @@ def sort_keys(cells: Layout, groups: Ints, item_keys: Array, row_bits: int, keys
     for row in range(cells.rows):
         if sets[slots[row]] >= _COMMON_SET:
             keys[row] |= np.uint64(slots[row] | 1) << np.uint64(_SET_SHIFT)
+        elif is_sparse(cells):  # Neighbours in ability use the same parts of a large table.
+            share = np.uint64(_adaptive_share(cells, row) * (1 << _SHARE_BITS))
+            keys[row] &= np.uint64((1 << _SHARE_SHIFT) - 1)
+            keys[row] |= share << np.uint64(_SHARE_SHIFT)
 
 
 @inlined
