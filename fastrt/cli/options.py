@@ -9,7 +9,7 @@ import click
 
 from fastrt import choices
 from fastrt.errors import InputError
-from fastrt.io.options import NEGATIVE_TIMES, text_encoding
+from fastrt.io.options import NEGATIVE_TIMES, OMITS, text_encoding
 
 Decorator = Callable[[Any], Any]
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -103,7 +103,7 @@ reading = _together(
     click.option("--person", metavar="COLUMN", help="The persons' IDs."),
     click.option("--item", metavar="COLUMN", help="The items' names. This means long form."),
     _several("--times", "PATTERN", "Time columns, with * for the item's name, as in 'RT_*'."),
-    _several("--responses", "PATTERN", "Response columns, coded 0 and 1."),
+    _several("--responses", "PATTERN", "Response columns: scores, or options with --key."),
     click.option("--position", metavar="PATTERN", help="The order in which items were seen."),
     click.option("--weight", metavar="COLUMN", help="Sampling weights."),
     click.option("--counts", metavar="COLUMN", help="Row frequencies."),
@@ -114,6 +114,17 @@ reading = _together(
     choice("--negative-times", NEGATIVE_TIMES, "What negative times are."),
     _several("--missing-times", "CODE", "A code for a missing time. Repeatable."),
     _several("--missing-responses", "CODE", "A code for a missing response. Repeatable."),
+    click.option("--key", type=FILE, help="The right answers. Responses are then chosen options."),
+    click.option(
+        "--omits",
+        type=click.Choice(OMITS),
+        help="What items are that were shown and not answered.  [default: missing]",
+    ),
+    _several("--omit-codes", "CODES", "What marks such items, if in doubt: 9, or blank.", _names),
+    click.option("--lowest-code", type=int, metavar="N", help="What they score, if in doubt."),
+    _several("--keep", "COLUMNS", "Columns to copy to the scores.", _names),
+    click.option("--group", metavar="COLUMN", help="The persons' groups."),
+    _several("--covariates", "COLUMNS", "Columns that describe persons.", _names),
     choice("--repeats", choices.REPEATS, "What repeated visits to an item do."),
     _several("--pair", "PAIR", "Pair time with response items: 'order', or TIME=RESPONSE.", _pairs),
     text_format,

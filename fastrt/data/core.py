@@ -1,7 +1,7 @@
 """`Data`: the times and responses of a group of persons."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, groupby
 from typing import Any, Literal, TypeAlias
@@ -10,7 +10,9 @@ import numpy as np
 
 from fastrt.choices import MAX_ITEMS
 from fastrt.data import values
+from fastrt.data.answers import Choices, Key
 from fastrt.data.cells import Cells
+from fastrt.data.persons import as_covariates, as_group, join_columns
 from fastrt.errors import InputError, check_choice, counted, listing
 from fastrt.runtime.arrays import Floats, Ints, frozen
 
@@ -19,9 +21,10 @@ KINDS: tuple[Kind, Kind] = ("times", "responses")
 # Where each person's order of items comes from. Long data without positions have "names" if they
 # are one fixed form, and otherwise "unknown".
 Order: TypeAlias = Literal["given", "names", "unknown"]
+_BY_NAME = ("kept", "covariates")
 # What `as_is` can name.
 CHECKS = (
-    *("clock", "constant", "codes", "units", "scores"),
+    *("clock", "constant", "codes", "units", "scores", "key"),
     *("fixed", "totals", "repeats", "not-reached", "absent", "weights", "anchors", "order", "all"),
 )
 
@@ -41,6 +44,10 @@ def united(lists: Iterable[list[str]]) -> list[str]:
     """Names in order of first appearance. Quick where the lists are the same, as is usual."""
     different = [names for names, _ in groupby(lists)]
     return list(different[0] if len(different) == 1 else dict.fromkeys(chain(*different)))
+
+
+def describe_omits(omits: str, omitted: int) -> list[str]:
+    return [f"Counted as wrong: {counted(omitted, 'omitted answer')}."] if omits == "wrong" else []
 
 
 def describe_missing(missing: Counter[str]) -> list[str]:
@@ -63,6 +70,14 @@ class Data:
     source: str = ""
     as_is: tuple[str, ...] = ()  # the checks that are to take these data as they are
     unit: str = "s"  # in which the times were typed
+    choices: Choices | None = None  # the options from which `key` scored the responses
+    key: Key | None = None  # each item's right answers, normalised, or else `SCORED`
+    omits: str = "missing"
+    omitted: int = 0  # the answers that `omits` counted as wrong
+    # By person: Arrow text with nulls for missing, or for a numeric covariate floats with NaN.
+    kept: Mapping[str, Any] = field(default_factory=dict)
+    group: Any = None
+    covariates: Mapping[str, Any] = field(default_factory=dict)
     # The first pass over the times, while one fit runs. A copy does not inherit it.
     survey: Any = field(default=None, init=False)
 
@@ -102,15 +117,20 @@ class Data:
         *,
         persons: Sequence[Any] | None = None,
         items: Sequence[Any] | None = None,
+        group: Any = None,
+        covariates: Any = None,
         as_is: str | Sequence[str] = (),
     ) -> "Data":
-        """Join persons-by-items arrays of seconds and of 0/1 responses, with NaN for missing."""
+        """Join persons-by-items arrays of seconds and of responses, with NaN for missing.
+
+        `group` has a label for each person. `covariates` is an array, a mapping or a frame.
+        """
         if times is None and responses is None:
             raise InputError("Give times, responses or both.")
         # Setting every field of a frozen class would add a fifth to scoring one person.
         data = object.__new__(cls)
         timed = None if times is None else _named(values.as_times(values.as_matrix(times)), items)
-        vars(data).update(times=timed, missing=Counter())
+        vars(data).update(times=timed, missing=Counter(), kept={}, covariates={})
         if responses is not None:
             cells = _named(values.as_matrix(responses), items)
             if data.times is not None and cells.rows != data.times.rows:
@@ -122,6 +142,10 @@ class Data:
             if len(persons) != len(data):
                 raise InputError(f"There are {len(data):,} rows but {len(persons):,} persons.")
             data = replace(data, ids=pa.array(map(str, persons), pa.string()))
+        if group is not None:
+            data = replace(data, group=as_group(group, len(data)))
+        if covariates is not None:
+            data = replace(data, covariates=as_covariates(covariates, len(data)))
         return data.taken_as_is(as_is)
 
     def __len__(self) -> int:
@@ -162,31 +186,38 @@ class Data:
 
     def take(self, rows: Ints) -> "Data":
         """These rows alone."""
-        fields = ("times", "responses", "ids", "weights", "counts")
+        fields = ("times", "responses", "choices", "ids", "weights", "counts", "group")
         parts = {name: getattr(self, name) for name in fields}
         taken = {name: part.take(rows) for name, part in parts.items() if part is not None}
-        return replace(self, missing=Counter(), **taken)
+        for name in _BY_NAME:
+            taken[name] = {own: column.take(rows) for own, column in getattr(self, name).items()}
+        return replace(self, missing=Counter(), omitted=0, **taken)
 
     @staticmethod
     def stack(
         blocks: Sequence["Data"], join: Callable[[list[Cells]], Cells] = Cells.stack
     ) -> "Data":
         """Blocks with the same measures, one below the other."""
-        import pyarrow as pa
-
-        joins: dict[str, Any] = {"ids": pa.concat_arrays, **dict.fromkeys(KINDS, join)}
+        joins: dict[str, Any] = dict.fromkeys(KINDS, join)
+        joins["choices"] = lambda choices: Choices.stack(choices, join)
         joined = {
-            name: joins.get(name, np.concatenate)([getattr(block, name) for block in blocks])
-            for name in (*joins, "weights", "counts")
+            name: joins.get(name, join_columns)([getattr(block, name) for block in blocks])
+            for name in (*joins, "ids", "weights", "counts", "group")
             if getattr(blocks[0], name) is not None
         }
+        for name in _BY_NAME:
+            parts = [getattr(block, name) for block in blocks]
+            joined[name] = {own: join_columns([part[own] for part in parts]) for own in parts[0]}
+        if blocks[0].key is not None:
+            joined["key"] = {item: own for b in blocks for item, own in (b.key or {}).items()}
         missing = sum((block.missing for block in blocks), Counter[str]())
-        return replace(blocks[0], missing=missing, **joined)
+        omitted = sum(block.omitted for block in blocks)
+        return replace(blocks[0], missing=missing, omitted=omitted, **joined)
 
     def __repr__(self) -> str:
         size = f"{counted(self.mass(0).sum(), 'person')}, {counted(len(self.items), 'item')}"
         lines = [f"Data: {size}; {' and '.join(self.kinds)}.", *describe_missing(self.missing)]
-        return "\n".join(lines)
+        return "\n".join([*lines, *describe_omits(self.omits, self.omitted)])
 
 
 def _named(matrix: Any, items: Sequence[Any] | None) -> Cells:

@@ -16,7 +16,9 @@ import numpy as np
 from fastrt.choices import MAX_ITEMS
 from fastrt.data.core import Order, check_names
 from fastrt.errors import InputError, listing
-from fastrt.io.columns import Plan
+from fastrt.io.answers import check_options, renumbered
+from fastrt.io.columns import Described, Plan
+from fastrt.io.described import OneEach
 from fastrt.io.labels import Numbering
 from fastrt.io.rows import Rows
 from fastrt.io.selection import check_selection, natural_order, selected
@@ -53,6 +55,8 @@ class Bucket:
     dense: bool
     order: Order
     missing: Counter[str] = field(default_factory=Counter)
+    described: dict[Described, Any] = field(default_factory=dict)
+    answers: list[str] = field(default_factory=list)
 
 
 def _filled(columns: Columns) -> Bools:
@@ -134,6 +138,7 @@ def buckets(pieces: Iterable[Rows]) -> Iterator[list[Bucket]]:
     """The buckets of each block."""
     persons, items, missing, plans = Numbering(), Numbering(), Counter[str](), []
     left_out: set[str] = set()
+    described, answers = defaultdict[Described, OneEach](OneEach), dict[str, int]()
 
     def numbered(rows: Rows) -> Columns:
         plans.append(rows.plan)
@@ -144,6 +149,12 @@ def buckets(pieces: Iterable[Rows]) -> Iterator[list[Bucket]]:
         columns["item"] = items.number(*rows.labels[1]).astype(np.uint16)
         if items.count > MAX_ITEMS:
             check_names([""] * items.count)
+        if rows.plan.as_labels:
+            check_options(len({*answers, *rows.answers}), items.count, rows.plan.source)
+            columns["responses"] = renumbered(columns["responses"], rows.answers, answers)
+        for column, text in rows.described.items():
+            place = f"{rows.plan.source}: column {column.name!r} (--{column.role})"
+            described[column].add(columns["person"], text, rows.labels[0][1], place)
         return columns
 
     by_bucket = defaultdict(list)
@@ -167,7 +178,11 @@ def buckets(pieces: Iterable[Rows]) -> Iterator[list[Bucket]]:
     for number, size in enumerate(sizes):
         own = ids.slice(number << BUCKET_BITS, 1 << BUCKET_BITS).combine_chunks()
         loaded = [dealt.load() for dealt in stored.pop(0)]
-        held.append(Bucket(plan, loaded, own, names, ranks, numbers, dense, order, missing))
+        bucket = Bucket(plan, loaded, own, names, ranks, numbers, dense, order, missing)
+        bucket.answers = list(answers)
+        for column, values in described.items():
+            bucket.described[column] = values.of(number << BUCKET_BITS, len(own))
+        held.append(bucket)
         missing, cells = Counter(), cells + size
         if dense or cells >= _CELLS_AN_ITEM * len(names) or not stored:
             yield held

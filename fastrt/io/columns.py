@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from os.path import commonprefix
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastrt.choices import MAX_COLUMNS
 from fastrt.data.core import KINDS, Kind, check_names
 from fastrt.errors import InputError, listing
-from fastrt.io.options import ReadOptions
+from fastrt.io.options import ReadOptions, as_list
 from fastrt.io.selection import check_selection, selected
 from fastrt.io.text import check_decoded, encoding_advice, is_decoded
 
@@ -23,6 +23,13 @@ _IDENTIFIER = re.compile(r"(?i:|unnamed: \d+|index|__index_level_\d+__|.*[ _.-]i
 _SURVEY = re.compile(r"ResponseId|.*_Page Submit")  # Qualtrics' names
 
 log = logging.getLogger("fastrt")
+
+
+class Described(NamedTuple):
+    """A column that describes persons."""
+
+    role: str  # the option that names it
+    name: str
 
 
 @dataclass
@@ -38,6 +45,8 @@ class Plan:
     counts: int | None = None
     measures: dict[Kind, dict[str, int]] = field(default_factory=dict)
     positions: dict[str, int] = field(default_factory=dict)
+    described: dict[Described, int] = field(default_factory=dict)
+    verbatim: list[int] = field(default_factory=list)  # a planner's columns of text
     delimiter: str = ""
     index: list[int] = field(default_factory=list)  # a frame's index, which holds no items
     survey: bool = False  # from Qualtrics, where different questions may share a name
@@ -57,8 +66,23 @@ class Plan:
         return sorted({column for column in columns if column is not None} - set(self.labels))
 
     @property
+    def as_labels(self) -> bool:
+        return self.options.as_labels and "responses" in self.measures
+
+    @property
+    def texts(self) -> set[int]:
+        """The columns that are read as typed."""
+        answers = self.measures["responses"].values() if self.as_labels else ()
+        return {*self.labels, *self.described.values(), *self.verbatim, *answers}
+
+    @property
     def wanted(self) -> list[int]:
-        return self.labels + self.numbers
+        others = [*self.described.values(), *self.verbatim]
+        return list(dict.fromkeys(self.labels + self.numbers + others))
+
+    @property
+    def decimal_commas(self) -> bool:
+        return self.options.decimal == "," or (self.delimiter == ";" and not self.options.decimal)
 
     @property
     def id_column(self) -> str:
@@ -68,7 +92,7 @@ class Plan:
     def form(self) -> tuple[Any, ...]:
         """What files must share to be read as one."""
         roles = (self.person, self.item, self.weight, self.counts)
-        return *(role is None for role in roles), list(self.measures)
+        return *(role is None for role in roles), list(self.measures), set(self.described)
 
 
 def _matches(header: Sequence[str], pattern: str) -> list[tuple[str, int]]:
@@ -101,11 +125,25 @@ def _column(plan: Plan, name: Any, option: str) -> int | None:
     return found[0][1]
 
 
+def _describe(plan: Plan) -> None:
+    """Columns are named as the options name them, so that files may differ in letter case."""
+    options = plan.options
+    for role in ("keep", "group", "covariates"):
+        for name in map(str, as_list(getattr(options, role))):
+            several = _matches(plan.header, name) if "*" in name and role != "group" else []
+            for own in [plan.header[column] for _, column in several] or [name]:
+                check_decoded(own, f"{plan.source}, header")
+                column: Any = _column(plan, own, role)
+                plan.described[Described(role, own)] = column
+    if len(as_list(options.group)) > 1:
+        raise InputError("--group names one column. Pass the others to --covariates.")
+
+
 def _claims(plan: Plan, patterns: dict[str, list[str]]) -> dict[int, tuple[str, str]]:
     """Each matched column's role and item. Of two patterns, the more specific one wins."""
     claims: dict[int, tuple[str, str]] = {}
     lengths: dict[int, int] = {}
-    taken = {plan.person, plan.weight, plan.counts}
+    taken = {plan.person, plan.weight, plan.counts, *plan.described.values()}
     for role, pattern in ((key, one) for key, own in patterns.items() for one in own):
         found = [
             (name, column)
@@ -236,6 +274,13 @@ def _likely_person(plan: Plan) -> int | None:
     return next((column for column in named if column != plan.item), None)
 
 
+def _keyed_columns(plan: Plan) -> list[str]:
+    """The key says which columns are items, if it has all but those that options name."""
+    named = {plan.person, plan.weight, plan.counts, *plan.described.values()}
+    others = [name for column, name in enumerate(plan.header) if column not in named]
+    return ["*"] if others and all(name in plan.options.key for name in others) else []
+
+
 def plan_columns(
     names: Iterable[Any],
     options: ReadOptions,
@@ -256,6 +301,7 @@ def plan_columns(
         setattr(plan, role, _column(plan, getattr(options, role), role))
     if plan.person is None:
         plan.person = _likely_person(plan)
+    _describe(plan)
     check_decoded(plan.id_column, f"{source}, header")
     patterns: dict[str, list[str]] = {kind: getattr(options, kind) for kind in KINDS}
     given = [pattern for kind in KINDS for pattern in patterns[kind]]
@@ -266,6 +312,10 @@ def plan_columns(
         for kind, name in STANDARD.items():
             guess = f"{name}_*" if plan.item is None else name
             patterns[kind] = [guess] if _matches(header, guess) else []
+    if options.key is not None and not patterns["responses"]:
+        patterns["responses"] = _keyed_columns(plan) if plan.item is None and not given else []
+        if not patterns["responses"]:
+            raise InputError(f"--key needs responses; name them with --responses. {_hint(plan)}")
     if not any(patterns.values()):
         raise InputError(
             f"Say which columns of {source} to use, with --times or --responses (times= or "

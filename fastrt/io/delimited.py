@@ -126,9 +126,8 @@ class TextPiece(Piece):
 
     def _parse(self, number: Any, on_ragged: Any = None) -> Any:
         plan, raw = self.plan, self.content
-        types = {
-            str(column): pa.string() if column in plan.labels else number for column in plan.wanted
-        }
+        texts = plan.texts
+        types = {str(column): pa.string() if column in texts else number for column in plan.wanted}
         return arrow_csv.read_csv(
             pa.BufferReader(raw),
             arrow_csv.ReadOptions(

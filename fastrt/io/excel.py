@@ -49,7 +49,8 @@ def pieces(path: Path, options: ReadOptions) -> Iterator[Piece]:
         )
     [(sheet, plan, header)] = found.values()
     rows, first = islice(sheet.to_python(skip_empty_area=False), header + 1, None), header + 2
+    texts = plan.texts
     while run := list(islice(rows, piece_rows(plan))):
-        columns = [column_of([row[c] for row in run], c in plan.labels) for c in plan.wanted]
+        columns = [column_of([row[c] for row in run], c in texts) for c in plan.wanted]
         yield Piece(plan, batch_of(plan, columns), first)
         first += len(run)

@@ -15,7 +15,7 @@ from fastrt.io.labels import as_text
 from fastrt.io.objects import column_of
 from fastrt.io.options import ReadOptions
 from fastrt.io.pieces import Piece, batch_of
-from fastrt.io.reader import blocks_of
+from fastrt.io.reader import blocks_of, with_key
 from fastrt.io.selection import check_selection
 from fastrt.io.wide import refuse_row_numbers, wide_block
 from fastrt.runtime.blocks import Blocks
@@ -55,8 +55,8 @@ def _arrow(column: Any, label: bool) -> Any:
 
 
 def _piece(frame: Any, plan: Plan) -> Piece:
-    names = frame.columns
-    columns = [_arrow(frame.get_column(names[c]), c in plan.labels) for c in plan.wanted]
+    names, texts = frame.columns, plan.texts
+    columns = [_arrow(frame.get_column(names[c]), c in texts) for c in plan.wanted]
     return Piece(plan, batch_of(plan, columns))
 
 
@@ -74,10 +74,11 @@ def partition_blocks(frame: Any, options: ReadOptions, client: Any) -> Blocks[Da
     """The blocks of a Dask dataframe, each partition of which is a piece."""
     from fastrt.runtime.cluster import computed_partitions
 
+    options = with_key(options)
     index = [name for name in [frame.index.name] if name not in (None, *frame.columns)]
     plan = plan_columns([*index, *frame.columns], options, _SOURCE, index)
     pieces = computed_partitions(frame, client).map(frame_piece, options)
-    return blocks_of(pieces, plan.item is not None)
+    return blocks_of(pieces, plan)
 
 
 def read_item_columns(native: Any, kind: Kind) -> Data:

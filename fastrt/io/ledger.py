@@ -6,12 +6,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastrt.data.core import Data, describe_missing, united
+from fastrt.data.answers import Key
+from fastrt.data.core import Data, describe_missing, describe_omits, united
 from fastrt.data.tally import Count
 from fastrt.errors import InputError, counted
+from fastrt.io.key_checks import check_key
 from fastrt.io.labels import keyed
 from fastrt.runtime.arrays import Ints
 from fastrt.runtime.spool import Spool
+
+
+class Marking(NamedTuple):
+    """How a block's responses were scored."""
+
+    key: Key
+    options: Counter[tuple[str, str]]  # how often each was chosen, by item
+    omits: str
+    omitted: int
+    as_is: tuple[str, ...]
 
 
 class Receipt(NamedTuple):
@@ -23,6 +35,7 @@ class Receipt(NamedTuple):
     source: str
     size: Count
     weighted: bool
+    marking: Marking
 
 
 def _missing(block: Data) -> Counter[str]:
@@ -44,8 +57,11 @@ def receipt(block: Data) -> Receipt:
     """Only IDs that were read from a source have to differ."""
     keys = keyed(block.ids)[0] if block.ids is not None and block.source else None
     size, weighted = Count.of(block), block.weights is not None
+    options = Counter() if block.choices is None else block.choices.counts()
+    marking = Marking(block.key or {}, options, block.omits, block.omitted, block.as_is)
+    missing = _missing(block)
     return Receipt(
-        len(block), block.ids, keys, block.items, _missing(block), block.source, size, weighted
+        len(block), block.ids, keys, block.items, missing, block.source, size, weighted, marking
     )
 
 
@@ -54,6 +70,10 @@ class Ledger:
         self.rows, self.size, self.weighted = 0, Count(), False
         self.missing = Counter[str]()
         self.items: list[str] = []
+        self.key: Key = {}
+        self.omits, self.omitted = "missing", 0
+        self._options = Counter[tuple[str, str]]()
+        self._as_is: tuple[str, ...] = ()
         self._keys: list[Ints] = []
         self._ids: list[Callable[[], tuple[Any, str]]] = []
         self._spool, self._on_rows = Spool(32 << 20), on_rows
@@ -68,6 +88,10 @@ class Ledger:
         self.weighted |= found.weighted
         self.missing.update(found.missing)
         self.items = united([self.items, found.items])
+        self.key |= found.marking.key
+        self._options.update(found.marking.options)
+        self.omits, self._as_is = found.marking.omits, found.marking.as_is
+        self.omitted += found.marking.omitted
         if found.keys is not None:
             self._keys.append(found.keys)
             self._ids.append(self._spool.put((found.ids, found.source)))
@@ -75,6 +99,12 @@ class Ledger:
             self._on_rows(self.persons)
 
     def close(self) -> None:
+        """Make the checks that need the whole input."""
+        self._refuse_repeats()
+        if self._options:
+            check_key(self.key, self._options, self._as_is)
+
+    def _refuse_repeats(self) -> None:
         """Refuse persons who have more than one row. Keys find suspects, and their IDs decide."""
         if not self._keys:
             return
@@ -98,4 +128,8 @@ class Ledger:
             size += f", in {counted(self.rows, 'row')}"
         if self.weighted:
             size += f"; the weights add up to {self.size.weight:,.10g}"
-        return [f"{size}.", *describe_missing(self.missing)]
+        return [
+            f"{size}.",
+            *describe_missing(self.missing),
+            *describe_omits(self.omits, self.omitted),
+        ]

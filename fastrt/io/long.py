@@ -8,7 +8,9 @@ import numpy as np
 from fastrt.data.cells import Cells
 from fastrt.data.core import Data
 from fastrt.errors import InputError
+from fastrt.io.answers import with_scores
 from fastrt.io.buckets import Bucket, Columns
+from fastrt.io.described import described_fields
 from fastrt.io.readings import after_unread, durations, steps
 from fastrt.runtime.arrays import Array, Ints
 
@@ -155,6 +157,7 @@ def _bucket_block(bucket: Bucket) -> Data:
             fields[kind] = Cells(columns[kind][order], bucket.names, items, starts)
     return Data(
         **fields,
+        **described_fields(bucket.described),
         ids=bucket.ids,
         id_column=plan.id_column,
         missing=missing,
@@ -175,4 +178,6 @@ def _joined(sparse: list[Cells]) -> Cells:
 
 def long_block(buckets: list[Bucket]) -> Data:
     blocks = [_bucket_block(bucket) for bucket in buckets]
-    return blocks[0] if len(blocks) == 1 else Data.stack(blocks, _joined)
+    block = blocks[0] if len(blocks) == 1 else Data.stack(blocks, _joined)
+    first = buckets[0]
+    return with_scores(block, first.answers, first.plan) if first.plan.as_labels else block

@@ -140,6 +140,8 @@ class _Column:
             unread &= np.isnan(numbers)
         if unread.any():
             remedy = f" If it marks a missing value, pass it to --missing-{self.role}."
+            if self.role == "responses":
+                remedy += " If responses are the chosen options, pass their answers as --key."
             self._refuse(
                 column, unread, "is not a number." + (remedy if self.role != "other" else "")
             )

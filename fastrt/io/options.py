@@ -5,10 +5,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
-from fastrt.choices import REPEATS, UNITS
+from fastrt.choices import MAX_CODE, REPEATS, UNITS
 from fastrt.errors import InputError, check_choice, listing
 
 NEGATIVE_TIMES = ("error", "missing")
+OMITS = ("missing", "wrong")
+BLANK = "blank"  # among `omit_codes`, an empty cell
+_MOST_CODES = 100
 
 
 def as_list(given: Any) -> list[Any]:
@@ -43,6 +46,13 @@ class ReadOptions:
     negative_times: str = "error"
     missing_times: Any = None
     missing_responses: Any = None
+    key: Any = None  # `with_key` reads it into a `Key`
+    omits: str | None = None  # "missing", unless a bank says otherwise
+    omit_codes: Any = None
+    lowest_code: Any = None
+    keep: Any = None
+    group: Any = None
+    covariates: Any = None
     repeats: str = "error"
     pair: Any = None
     decimal: str | None = None
@@ -54,6 +64,7 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         check_choice("unit", self.unit, UNITS)
+        check_choice("omits", self.omits or "missing", OMITS)
         check_choice("repeats", self.repeats, REPEATS)
         check_choice("negative_times", self.negative_times, NEGATIVE_TIMES)
         if self.decimal is not None:
@@ -72,9 +83,29 @@ class ReadOptions:
             "exclude",
             "missing_times",
             "missing_responses",
+            "omit_codes",
+            "keep",
+            "covariates",
             "as_is",
         ):
             setattr(self, name, [str(value).strip() for value in as_list(getattr(self, name))])
+        lowest = self.lowest_code
+        for code in lowest.values() if isinstance(lowest, Mapping) else as_list(lowest):
+            if code not in range(MAX_CODE + 1):
+                raise InputError(f"lowest_code must be from 0 to {MAX_CODE}, not {code!r}.")
+        if self.as_labels and len(self.response_codes) > _MOST_CODES:
+            raise InputError(f"The limit is {_MOST_CODES} codes for missing responses.")
+
+    @property
+    def as_labels(self) -> bool:
+        """Whether responses are read as text, and scored afterwards."""
+        return self.key is not None or self.omits == "wrong" or bool(self.omit_codes)
+
+    @property
+    def response_codes(self) -> list[str]:
+        """All codes for no answer."""
+        omits = [code for code in self.omit_codes if code.lower() != BLANK]
+        return list(dict.fromkeys(self.missing_responses + omits))
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "ReadOptions":

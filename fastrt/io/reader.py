@@ -15,8 +15,12 @@ from fastrt.data.core import Data
 from fastrt.errors import InputError, counted
 from fastrt.io import long, statistical
 from fastrt.io.buckets import buckets
+from fastrt.io.columns import Plan
+from fastrt.io.described import type_covariates
 from fastrt.io.inputs import as_paths, is_frame
+from fastrt.io.keys import read_key
 from fastrt.io.ledger import Ledger, receipt
+from fastrt.io.omits import score_omits
 from fastrt.io.options import ReadOptions
 from fastrt.io.pieces import Piece
 from fastrt.io.rows import read_rows
@@ -98,10 +102,23 @@ def _pieces(paths: list[Path], options: ReadOptions) -> Iterator[Piece]:
         check_selection(offered, options, "the input")
 
 
-def blocks_of(pieces: Blocks[Piece], is_long: bool) -> Blocks[Data]:
+def blocks_of(pieces: Blocks[Piece], plan: Plan) -> Blocks[Data]:
+    """Omits and the types of covariates are judged on the whole input, so they take a pass."""
+    options, is_long = plan.options, plan.item is not None
     if is_long:
-        return pieces.like(buckets(pieces.map(read_rows))).map(long.long_block)
-    return pieces.map(wide_block)
+        blocks = pieces.like(buckets(pieces.map(read_rows))).map(long.long_block)
+    else:
+        blocks = pieces.map(wide_block)
+    omits = options.omits == "wrong" and "responses" in plan.measures
+    if omits or options.covariates:
+        blocks = blocks.keep()
+    if options.covariates:
+        blocks = type_covariates(blocks)
+    return score_omits(blocks, options, is_long) if omits else blocks
+
+
+def with_key(options: ReadOptions) -> ReadOptions:
+    return options if options.key is None else replace(options, key=read_key(options.key, options))
 
 
 def open_pieces(source: Any, options: ReadOptions) -> Iterator[Piece]:
@@ -120,11 +137,9 @@ def open_blocks(
     source: Any, options: ReadOptions, place: Blocks[Any] | None = None
 ) -> Blocks[Data]:
     """The blocks of files or a frame, for one pass. They are worked on where `place` is."""
-    pieces = open_pieces(source, options)
+    pieces = open_pieces(source, with_key(options))
     first = next(pieces)
-    return blocks_of(
-        (place or Blocks([])).like(chain([first], pieces)), first.plan.item is not None
-    )
+    return blocks_of((place or Blocks([])).like(chain([first], pieces)), first.plan)
 
 
 def read(
@@ -144,6 +159,13 @@ def read(
     negative_times: str = "error",
     missing_times: Sequence[Any] = (),
     missing_responses: Sequence[Any] = (),
+    key: Any = None,
+    omits: str = "missing",
+    omit_codes: Sequence[Any] = (),
+    lowest_code: int | Mapping[str, int] | None = None,
+    keep: str | Sequence[str] = (),
+    group: str | None = None,
+    covariates: str | Sequence[str] = (),
     repeats: str = "error",
     pair: str | Mapping[str, str] | None = None,
     decimal: str | None = None,
@@ -160,6 +182,10 @@ def read(
     clock readings since the start. `negative_times` is "error" or "missing". `unit` is "s",
     "ms", "min" or "log" (of seconds). `repeats="sum"` adds up the times of repeated visits.
     `pair` renames the times' items after the responses': by a mapping, or by "order".
+    `key` is a file, frame or mapping of right answers, which makes responses the chosen options.
+    `omits="wrong"` gives an item that was shown and not answered its lowest code; `omit_codes`
+    and `lowest_code` say which those are, where the data do not. `keep` names columns to copy to
+    the scores, and `group` and `covariates` columns that describe persons.
     `as_is` names the checks on a sample that are to take the data as they are.
     """
     options = {name: value for name, value in locals().items() if name != "source"}

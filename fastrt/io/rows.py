@@ -12,7 +12,9 @@ from fastrt.data import values
 from fastrt.data.core import Kind
 from fastrt.data.statuses import BLANK_KEY
 from fastrt.errors import InputError
-from fastrt.io.columns import Plan
+from fastrt.io.answers import read_answers
+from fastrt.io.columns import Described, Plan
+from fastrt.io.described import read_described
 from fastrt.io.labels import as_text, keyed
 from fastrt.io.numbers import checked_measure, read_numbers
 from fastrt.io.pieces import Piece
@@ -27,6 +29,8 @@ class Rows:
     numbers: dict[str, Array]  # times, responses, positions (rows by columns); weights, counts
     missing: Counter[str]
     left_out: set[str] = field(default_factory=set)  # long form's items that were not selected
+    described: dict[Described, Any] = field(default_factory=dict)
+    answers: list[str] = field(default_factory=list)  # the labels that responses number, if any
 
 
 def _labels(piece: Piece, batch: Any) -> list[tuple[Ints, Any]]:
@@ -50,6 +54,9 @@ def _emptied(plan: Plan, batch: Any, outside: Bools, missing: Counter[str]) -> A
 def _filled(piece: Piece, batch: Any, kinds: list[Kind]) -> Bools:
     filled = np.zeros(len(batch), bool)
     for kind in kinds:
+        if kind == "responses" and piece.plan.as_labels:
+            filled |= (read_answers(piece.plan, batch)[0] >= 0).any(axis=1)
+            continue
         numbers = read_numbers(piece, batch, list(piece.plan.measures[kind].values()), kind)
         filled |= ~np.isnan(numbers).all(axis=1)
     return filled
@@ -98,6 +105,9 @@ def _columns(plan: Plan, kind: Kind) -> dict[str, int]:
 
 
 def _measure(piece: Piece, batch: Any, kind: Kind, rows: Rows) -> Array:
+    if kind == "responses" and piece.plan.as_labels:
+        numbered, rows.answers = read_answers(piece.plan, batch, rows.missing)
+        return numbered
     columns = list(_columns(piece.plan, kind).values())
     numbers = read_numbers(piece, batch, columns, kind, rows.missing)
 
@@ -135,7 +145,7 @@ def read_rows(piece: Piece) -> Rows:
         _check_nameless(piece, batch, nameless)
         batch = _emptied(plan, batch, nameless, missing)
         missing["rows without an item"] += int(np.count_nonzero(nameless))
-    rows = Rows(plan, labels, {}, missing, left_out)
+    rows = Rows(plan, labels, {}, missing, left_out, read_described(plan, batch))
     for kind in plan.measures:
         rows.numbers[kind] = _measure(piece, batch, kind, rows)
     if plan.positions and "times" in plan.measures:

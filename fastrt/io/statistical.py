@@ -78,11 +78,13 @@ def pieces(path: Path, options: ReadOptions) -> Iterator[Piece]:
     _declare_units(plan, [meta.original_variable_types.get(name) or "" for name in names])
     size, wanted = _PIECES_PER_RUN * piece_rows(plan), [names[column] for column in plan.wanted]
     roles = {c: kind for kind, group in plan.measures.items() for c in group.values()}
+    uses = {at: own.role for own, at in plan.described.items()}  # `keep` comes first
+    as_typed = {*plan.labels, *(at for at, role in uses.items() if role == "keep")}
     for first in count(0, size):
         table, meta = load(usecols=wanted, row_offset=first, row_limit=size)
         columns, missing = [], Counter[str]()
         for column, name in zip(plan.wanted, wanted, strict=True):
-            ranges = [] if column in plan.labels else meta.missing_ranges.get(name, [])
+            ranges = [] if column in as_typed else meta.missing_ranges.get(name, [])
             array, declared = _undeclared(
                 table.get(name, []), ranges, name in meta.missing_user_values
             )

@@ -7,6 +7,8 @@ import numpy as np
 from fastrt.data.cells import Cells
 from fastrt.data.core import Data
 from fastrt.errors import InputError
+from fastrt.io.answers import with_scores
+from fastrt.io.described import described_fields
 from fastrt.io.labels import as_text
 from fastrt.io.pieces import Piece
 from fastrt.io.readings import after_unread, durations
@@ -81,8 +83,9 @@ def wide_block(piece: Piece) -> Data:
         refuse_row_numbers(cells["times"])
     if "positions" in rows.numbers:
         cells["times"] = _in_order(cells["times"], rows.numbers["positions"])
-    return Data(
+    block = Data(
         **cells,
+        **described_fields(rows.described),
         ids=as_text(rows.labels[0][1]) if rows.labels else None,
         id_column=plan.id_column,
         weights=rows.numbers.get("weights"),
@@ -92,3 +95,4 @@ def wide_block(piece: Piece) -> Data:
         as_is=tuple(plan.options.as_is),
         unit=plan.options.unit,
     )
+    return with_scores(block, rows.answers, plan) if plan.as_labels else block
