@@ -48,19 +48,16 @@ def _text(given: Any, rows: int, what: str) -> tuple[Any, bool]:
     """One label for each row, and whether the column was declared as categories."""
     import pyarrow as pa
 
-    from fastrt.io.labels import as_text
-    from fastrt.io.objects import cell_text
-
     if isinstance(given, str) or np.shape(given) != (rows,):
         raise InputError(f"{what} must have one value for each of the {rows:,} rows.")
     try:
         column = given if isinstance(given, pa.Array) else pa.array(given, from_pandas=True)
     except (pa.ArrowInvalid, pa.ArrowTypeError):  # Python objects of mixed types
-        cells = [None if cell is None or cell != cell else cell_text(cell) for cell in given]
+        cells = [None if cell is None or cell != cell else str(cell) for cell in given]
         column = pa.array(cells, pa.string())
     if isinstance(column, pa.ChunkedArray):
         column = column.combine_chunks()
-    return without(as_text(column), ["", "nan"]), pa.types.is_dictionary(column.type)
+    return without(column.cast(pa.string()), ["", "nan"]), pa.types.is_dictionary(column.type)
 
 
 def as_group(given: Any, rows: int) -> Any:
