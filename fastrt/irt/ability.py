@@ -24,9 +24,10 @@ from fastrt.errors import check_choice
 from fastrt.estimation.weights import check_tuning
 from fastrt.io.inputs import as_data, check_bank
 from fastrt.irt.coding import bank_scores
+from fastrt.irt.kernels.bundles import bundled_means
 from fastrt.irt.kernels.means import posterior_means
 from fastrt.irt.kernels.roots import MAP, ML, WLE, Equation, roots
-from fastrt.irt.scorers import grid_of, is_logistic, parameters_of
+from fastrt.irt.scorers import bundles_of, grid_of, is_logistic, panels_of, parameters_of
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Array, Floats, Ints
 from fastrt.runtime.compile import parts_for
@@ -80,11 +81,22 @@ def run_kernel(
         grid = bank.remember(
             ("grid", key, layout.longest), lambda: grid_of(chosen, prior, layout.longest)
         )
-        posterior_means(parts, layout, grid, out, tally)
+        bundles = None
+        if not cells.sparse:  # A bank remembers no None, hence the list.
+            [bundles] = bank.remember(
+                ("bundles", key, cells.items.tobytes()),
+                lambda: [bundles_of(chosen, grid, cells.items)],
+            )
+        if bundles is None:
+            posterior_means(parts, layout, grid, out, tally)
+        else:
+            bundled_means(parts, layout, bundles, out, tally)
     else:
         kind, rule = _EQUATIONS[method]
         parameters = bank.remember(("parameters", key), lambda: parameters_of(chosen))
-        general = None if is_logistic(chosen) else True
+        general = None
+        if not is_logistic(chosen):
+            general = bank.remember(("panels", key), lambda: panels_of(chosen, parameters, prior))
         equation = Equation(kind, rule, check_tuning(tuning, rule), prior[0], prior[1] ** -2)
         roots(parts, layout, parameters, chosen.items.formulas, general, equation, out, tally)
     return out, tally

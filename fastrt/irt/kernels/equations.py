@@ -1,22 +1,33 @@
 """What a person's answers add up to at one ability, with an item in each lane.
 
 For the chance P of each score and l = log P, the sums are over items, and derivatives are by θ.
-Items of any family go through their formulas. A test of 2PL items alone has a quicker way.
+Items of any family go through their formulas. A test of 2PL items alone has a quicker way,
+and `panels` tables the others for all but extreme abilities.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from fastrt.irt.kernels.sums import Space, log_sum, scores_of, sums_of, terms_of
+from fastrt.irt.kernels.sums import Space, log_sum, new_space, scores_of, sums_of, terms_of
 from fastrt.model.items import Formulas
 from fastrt.runtime.arrays import Floats, Ints
-from fastrt.runtime.compile import helper, inlined
-from fastrt.runtime.numerics import add_to, clear, exp, logistic, robust_weight
-from fastrt.runtime.simd import LANES, Vec, lane_numbers, lane_sum, load, splat, store, where
+from fastrt.runtime.compile import allocating, helper, inlined
+from fastrt.runtime.numerics import add_to, clear, exp, logistic, robust_weight, scratch
+from fastrt.runtime.simd import (
+    LANES,
+    Vec,
+    gather,
+    lane_numbers,
+    lane_sum,
+    load,
+    splat,
+    store,
+    where,
+)
 
-# The rows of a person's matrix, which has a column for each answer. Forms at θ = 0 follow.
-SLOPE, LEVEL, SCORE, OFFSETS = range(4)
+# The rows of a person's matrix, which has a column for each answer. The 2PL's way has no ITEM.
+SLOPE, LEVEL, SCORE, ITEM = range(4)
 _LOG, _RISE, _BEND = range(3)  # l, and its derivatives by slope·θ
 
 
@@ -30,6 +41,7 @@ class Person(NamedTuple):
 class Shapes(NamedTuple):
     formulas: Formulas
     examples: Ints  # an item of each shape
+    offsets: Floats  # by term of its own formula and by item, the form at θ = 0
     space: Space
     by_score: Floats
 
@@ -85,16 +97,22 @@ def logistic_moments(person: Person, theta: float, regression: float) -> Moments
     return Moments(residual, pull, squares, products, information, cubes)
 
 
+@allocating
+def new_shapes(formulas: Formulas, examples: Ints, offsets: Floats) -> Shapes:
+    by_score = scratch(3 * formulas.powers.shape[1], LANES)
+    return Shapes(formulas, examples, offsets, new_space(formulas), by_score)
+
+
 @helper
-def _evaluate(shapes: Shapes, shape: int, cells: Floats, k: int, theta: float) -> int:
-    """Fill `by_score` for eight answers. Returns the number of scores."""
+def evaluate(shapes: Shapes, shape: int, items: Vec, trait: Vec) -> int:
+    """Fill `by_score` for eight items of a shape, each at its slope·θ. Returns how many scores."""
     formulas, space, item = shapes.formulas, shapes.space, shapes.examples[shape]
-    scores, trait = scores_of(formulas, item)[1], load(cells, SLOPE, k) * theta
+    scores = scores_of(formulas, item)[1]
     first = formulas.first_term[formulas.first_sum[item]]
     clear(shapes.by_score, 3 * scores, LANES)
     for factor in sums_of(formulas, item):
         for term in terms_of(formulas, factor):
-            store(load(cells, OFFSETS + np.int64(term) - first, k), space.offsets, term)
+            store(gather(shapes.offsets[np.int64(term) - first], items), space.offsets, term)
         found, mean, square = log_sum(formulas, factor, trait, space), splat(0.0), splat(0.0)
         for term in terms_of(formulas, factor):
             mean += formulas.forms[term, 0] * load(space.shares, term)
@@ -114,6 +132,23 @@ def _at_score(shapes: Shapes, score: int, row: int, left: int) -> Vec:
     return where(lane_numbers() < left, load(shapes.by_score, 3 * score + row), 0.0)
 
 
+@inlined
+def score_terms(shapes: Shapes, score: int, slope: Vec, left: int) -> tuple[Vec, Vec, Vec, Vec]:
+    """P, l, l′ and l″. The last three are zero from lane `left` on."""
+    level = _at_score(shapes, score, _LOG, left)
+    rise, bend = _at_score(shapes, score, _RISE, left), _at_score(shapes, score, _BEND, left)
+    return exp(level), level, slope * rise, slope * slope * bend
+
+
+@helper
+def mean_log(shapes: Shapes, scores: int, left: int) -> Vec:
+    mean = splat(0.0)
+    for score in range(scores):
+        level = _at_score(shapes, score, _LOG, left)
+        mean += exp(level) * level
+    return mean
+
+
 @helper
 def general_sums(person: Person, shapes: Shapes, theta: float, rule: int, tuning: float) -> Sums:
     pull = information = variance = skew = splat(0.0)
@@ -122,10 +157,9 @@ def general_sums(person: Person, shapes: Shapes, theta: float, rule: int, tuning
         for k in range(0, count, LANES):
             slope = load(cells, SLOPE, k)
             weight = robust_weight(slope * theta + load(cells, LEVEL, k), rule, tuning)
-            for score in range(_evaluate(shapes, shape, cells, k, theta)):
-                rise = slope * _at_score(shapes, score, _RISE, count - k)
-                bend = slope * slope * _at_score(shapes, score, _BEND, count - k)
-                weighted = weight * rise * exp(_at_score(shapes, score, _LOG, count - k))
+            for score in range(evaluate(shapes, shape, load(cells, ITEM, k), slope * theta)):
+                chance, _, rise, bend = score_terms(shapes, score, slope, count - k)
+                weighted = weight * rise * chance
                 pull += where(load(cells, SCORE, k) == score, weight * rise, 0.0)
                 information, variance = (
                     information + weighted * rise,
@@ -141,14 +175,12 @@ def general_moments(person: Person, shapes: Shapes, theta: float, regression: fl
     for shape in range(len(person.counts)):
         cells, count = person.cells[shape], person.counts[shape]
         for k in range(0, count, LANES):
-            scores, mean = _evaluate(shapes, shape, cells, k, theta), splat(0.0)
+            slope = load(cells, SLOPE, k)
+            scores = evaluate(shapes, shape, load(cells, ITEM, k), slope * theta)
+            mean = mean_log(shapes, scores, count - k)
             for score in range(scores):
-                own = _at_score(shapes, score, _LOG, count - k)
-                mean += exp(own) * own
-            for score in range(scores):
-                own = _at_score(shapes, score, _LOG, count - k)
-                rise = load(cells, SLOPE, k) * _at_score(shapes, score, _RISE, count - k)
-                chance, own, given = exp(own), own - mean, load(cells, SCORE, k) == score
+                chance, level, rise, _ = score_terms(shapes, score, slope, count - k)
+                own, given = level - mean, load(cells, SCORE, k) == score
                 residual, pull = residual + where(given, own, 0.0), pull + where(given, rise, 0.0)
                 squares, products = squares + chance * own * own, products + chance * own * rise
                 rest = own - regression * rise

@@ -13,7 +13,7 @@ from fastrt.irt.kernels.posterior import BASE, HEIGHTS, WEIGHTS, Window, find_he
 from fastrt.runtime.arrays import Floats, Ints
 from fastrt.runtime.compile import Kernel, inlined
 from fastrt.runtime.numerics import add_to, exp, scratch, span
-from fastrt.runtime.simd import LANES, lane_max, lane_sum, load, maximum, splat, store, where
+from fastrt.runtime.simd import LANES, Vec, lane_max, lane_sum, load, maximum, splat, store, where
 
 _DEPTH = 27.0  # in log posterior
 _COMPLETE = WEIGHTS + 1
@@ -55,6 +55,17 @@ def _tilted(score: float, nodes: Floats, work: Floats) -> tuple[Window, float]:
     return trimmed(Window(0, len(nodes)), top - _DEPTH, work), top
 
 
+@inlined
+def write_moments(
+    total: Vec, first: Vec, second: Vec, count: int, row: int, out: Floats, tally: Ints
+) -> None:
+    """From the sums of the weights, times 1, θ and θ², for a row with `count` answers."""
+    share = 1 / lane_sum(total) if count else np.nan
+    out[0, row] = mean = lane_sum(first) * share
+    out[1, row] = math.sqrt(lane_sum(second) * share - mean * mean)
+    tally[0, row], tally[1, row] = count, OK if count else NO_RESPONSES
+
+
 @Kernel
 def posterior_means(
     part: int, parts: int, cells: Layout, grid: Grid, out: Floats, tally: Ints
@@ -88,7 +99,4 @@ def posterior_means(
                 first + weight * theta,
                 second + weight * theta * theta,
             )
-        share = 1 / lane_sum(total) if count else np.nan
-        out[0, row] = mean = lane_sum(first) * share
-        out[1, row] = math.sqrt(lane_sum(second) * share - mean * mean)
-        tally[0, row], tally[1, row] = count, OK if count else NO_RESPONSES
+        write_moments(total, first, second, count, row, out, tally)

@@ -19,8 +19,9 @@ from fastrt.irt.kernels.equations import (
     general_sums,
     logistic_moments,
     logistic_sums,
+    new_shapes,
 )
-from fastrt.irt.kernels.sums import new_space
+from fastrt.irt.kernels.panels import Panels, covers, panel_moments, panel_sums, robust_sums
 from fastrt.model.items import Formulas
 from fastrt.runtime.arrays import Floats, Ints
 from fastrt.runtime.compile import Kernel, helper, inlined
@@ -30,7 +31,7 @@ from fastrt.runtime.simd import LANES, lane_sum, store
 MAP, ML, WLE = range(3)
 _FARTHEST = 200.0
 # None for a test of 2PL items alone, for which Numba then leaves the general way uncompiled.
-General: TypeAlias = bool | None
+General: TypeAlias = Panels | None
 
 
 class Parameters(NamedTuple):
@@ -39,6 +40,7 @@ class Parameters(NamedTuple):
     constants: Floats  # a row like a column of `Person.cells`, with the top score under SCORE
     shapes: Ints  # −1 if it is set aside
     examples: Ints  # by shape, one of its items in the formulas
+    offsets: Floats  # see `Shapes`
 
 
 class Equation(NamedTuple):
@@ -55,7 +57,11 @@ def _sums(
 ) -> Sums:
     if general is None:
         return logistic_sums(person, theta, rule, tuning)
-    return general_sums(person, shapes, theta, rule, tuning)
+    if not covers(general, theta):
+        return general_sums(person, shapes, theta, rule, tuning)
+    if rule:
+        return robust_sums(person, general, theta, rule, tuning)
+    return panel_sums(person, general, theta)
 
 
 @inlined
@@ -64,6 +70,8 @@ def _moments(
 ) -> Moments:
     if general is None:
         return logistic_moments(person, theta, regression)
+    if covers(general, theta):
+        return panel_moments(person, general, theta, regression)
     return general_moments(person, shapes, theta, regression)
 
 
@@ -131,6 +139,8 @@ def _person_fit(
     person: Person, shapes: Shapes, general: General, theta: float
 ) -> tuple[float, float]:
     """Snijders' lz* and its skewness: the log-chances lose their regression on their slopes."""
+    if math.isnan(theta):
+        return np.nan, np.nan
     first = _moments(person, shapes, general, theta, 0.0)
     regression = lane_sum(first.products) / lane_sum(first.information)
     spread = math.sqrt(lane_sum(first.squares) - regression * lane_sum(first.products))
@@ -158,8 +168,7 @@ def roots(
     kinds, lines = len(parameters.examples), parameters.constants.shape[1]
     space = scratch(kinds * lines, cells.longest + LANES)[: kinds * lines]
     person = Person(space.reshape(kinds, lines, space.shape[1]), np.zeros(kinds, np.int64))
-    by_score = scratch(3 * formulas.powers.shape[1], LANES)
-    shapes = Shapes(formulas, parameters.examples, new_space(formulas), by_score)
+    shapes = new_shapes(formulas, parameters.examples, parameters.offsets)
     mode = Equation(MAP, 0, equation.tuning, equation.mean, equation.precision)
     for row in span(part, parts, cells.rows):
         count, holds_above, holds_below = _gather(cells, row, parameters, person)
