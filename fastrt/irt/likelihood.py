@@ -169,6 +169,9 @@ class Likelihood(Objective):
         blocks, other = list(self.blocks), copy(self)
         parts = np.split(counts, np.cumsum([len(block.counts) for block in blocks])[:-1])
         other.blocks = Blocks(
-            [block._replace(counts=own) for block, own in zip(blocks, parts, strict=True)]
+            [
+                block._replace(counts=own, pools=None)
+                for block, own in zip(blocks, parts, strict=True)
+            ]
         )
         return other

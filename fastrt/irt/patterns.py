@@ -9,6 +9,7 @@ import numpy as np
 from fastrt.choices import MAX_HESSIAN_ITEMS
 from fastrt.data.core import Data
 from fastrt.irt.kernels.patterns import Outcomes, Packed, merge_rows, pack, sort_keys
+from fastrt.irt.pools import Pools, pools_of
 from fastrt.model.items import Items
 from fastrt.runtime.arrays import Array, Floats, Ints, frozen
 from fastrt.runtime.blocks import Blocks
@@ -26,6 +27,7 @@ class Patterns(NamedTuple):
     weights: Floats
     lengths: Ints  # their numbers of answers
     tallies: Floats  # by outcome, the weight of those who have it
+    pools: Pools | None = None  # for Rasch items, the same rows in less room
 
 
 @lru_cache(maxsize=8)
@@ -85,12 +87,17 @@ def to_patterns(block: Data, items: Items, numbers: Ints) -> Patterns:
     return Patterns(packed, counts * (lengths > 0), weights, lengths, tallies)
 
 
+def with_pools(block: Patterns, outcomes: Outcomes) -> Patterns:
+    """For Rasch items, and persons without sampling weights."""
+    return block._replace(pools=pools_of(block.packed, outcomes, block.counts * block.weights))
+
+
 def _chained(firsts: tuple[Ints, ...]) -> Ints:
     return np.concatenate([[0], *map(np.diff, firsts)]).cumsum()
 
 
 def _joined(blocks: list[Patterns]) -> Patterns:
-    packs, counts, weights, lengths, tallies = zip(*blocks, strict=True)
+    packs, counts, weights, lengths, tallies, _ = zip(*blocks, strict=True)
     departures, first_departure, typical, first_typical, first_row = zip(*packs, strict=True)
     packed = Packed(
         departures=frozen(np.concatenate(departures)),

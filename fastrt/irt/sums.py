@@ -12,6 +12,7 @@ from fastrt.irt.kernels.patterns import Outcomes
 from fastrt.irt.kernels.scores import Tables
 from fastrt.irt.kernels.trace import trace_sums
 from fastrt.irt.patterns import Patterns
+from fastrt.irt.pools import pooled_counts, pooled_products
 from fastrt.irt.tables import LARGE, table_of_zeros
 from fastrt.runtime.arrays import Floats, frozen
 from fastrt.runtime.compile import parts_for
@@ -56,6 +57,8 @@ def totals(block: Patterns, items: int) -> tuple[Any, ...]:
 def counts_and_loglik(
     block: Patterns, outcomes: Outcomes, table: Floats, concave: bool
 ) -> tuple[Floats, float]:
+    if block.pools is not None:
+        return pooled_counts(block.pools, table)
     parts = table_parts(block, table)
     space, logliks = _by_part(2 * parts, table), np.empty(parts)
     masses = block.counts * block.weights
@@ -71,6 +74,8 @@ def products(
     parameters: int,
     weighted: bool,
 ) -> tuple[Floats]:
+    if block.pools is not None:
+        return (pooled_products(block.pools, outcomes, slots, tables, parameters),)
     parts, masses = _matrix_parts(block, parameters), block.counts * block.weights
     out = np.zeros((parts, 3 if weighted else 2, parameters, parameters))
     weights = frozen(block.weights) if weighted else _UNWEIGHTED
