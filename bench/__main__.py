@@ -87,7 +87,7 @@ def main() -> int:
     own, options = parser.parse_known_args()
     if own.avx2:
         os.environ.update(machine.AVX2_SETTINGS)
-    first = [FOLDER / "test_times.py", FOLDER / "test_responses.py"]
+    first = [FOLDER / f"test_{name}.py" for name in ("times", "responses", "families")]
     modules = dict.fromkeys(map(str, [*first, *sorted(FOLDER.glob("test_*.py"))]))
     timing = ["-q", "--benchmark-quiet", "--benchmark-max-time=3", "--benchmark-min-rounds=3"]
     run, vectors = Run(), machine.vectors()

@@ -1,4 +1,4 @@
-# Rscript peers.R PEER DATA.csv RESULT.json: fit with one R package, and time the fit alone.
+# Rscript peers.R PEER DATA.csv RESULT.json [MODEL or DRAWS]: fit with one R package, and time the fit alone.
 args <- commandArgs(trailingOnly = TRUE)
 data <- as.matrix(read.csv(args[2], header = FALSE))
 items <- ncol(data)
@@ -12,14 +12,30 @@ fit_lavaan <- function() {
 }
 
 fit_mirt <- function() {
-  fit <- mirt::mirt(data, 1, "2PL", verbose = FALSE)
-  found <- mirt::coef(fit, simplify = TRUE)$items
-  list(slope = found[, "a1"], intercept = found[, "d"])
+  type <- c(rasch = "Rasch", `2pl` = "2PL", `3pl` = "3PL", graded = "graded", partial = "gpcm")
+  found <- mirt::coef(mirt::mirt(data, 1, type[[args[4]]], verbose = FALSE), simplify = TRUE)
+  own <- found$items
+  list(
+    slope = own[, "a1"],
+    steps = own[, grep("^d([1-9][0-9]*)?$", colnames(own)), drop = FALSE],
+    guessing = if (args[4] == "3pl") own[, "g"] else 0,
+    sd = sqrt(c(found$cov))
+  )
 }
 
 fit_tam <- function() {
-  fit <- TAM::tam.mml.2pl(data, verbose = FALSE)
-  list(slope = fit$B[, 2, 1], intercept = -fit$xsi$xsi)
+  fit <- switch(args[4],
+    rasch = TAM::tam.mml(data, verbose = FALSE),
+    `2pl` = TAM::tam.mml.2pl(data, verbose = FALSE),
+    partial = TAM::tam.mml.2pl(data, irtmodel = "GPCM", verbose = FALSE),
+    `3pl` = TAM::tam.mml.3pl(data, est.guess = seq_len(items), guess = rep(0.2, items), verbose = FALSE, est.variance = FALSE)
+  )
+  list(
+    slope = fit$B[, 2, 1],
+    steps = fit$AXsi[, -1, drop = FALSE],
+    guessing = if (args[4] == "3pl") fit$guess else 0,
+    sd = sqrt(c(fit$variance))
+  )
 }
 
 # Appendix A. JAGS gives the Wishart prior to the precision, so its R is the inverse-Wishart's scale.

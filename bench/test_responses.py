@@ -66,8 +66,8 @@ def test_ml_in_r(race, in_r):
     responses = simulate.exam(100_000, 40, 1).responses
     bank = race.ours("2PL ML, 100,000 × 40", lambda: fastrt.fit_2pl(responses, "ml")).bank
     for peer, name in (("mirt", "R mirt"), ("tam", "R TAM")):
-        theirs = in_r(peer, responses)
-        lower = gap(responses, bank, theirs["slope"], theirs["intercept"])
+        theirs = in_r(peer, responses, "2pl")
+        lower = gap(responses, bank, theirs["slope"], np.ravel(theirs["steps"]))
         race.record(name, theirs["seconds"], note=f"its log-likelihood is {lower:,.3f} lower")
 
 
