@@ -11,7 +11,7 @@ from fastrt.estimation.diagnosis import describe_set_aside
 from fastrt.estimation.sample import Sample
 from fastrt.irt.coding import Coding
 from fastrt.irt.likelihood import Likelihood, totals_of
-from fastrt.irt.patterns import kept_patterns, to_patterns
+from fastrt.irt.patterns import kept_patterns, outcomes_of, to_patterns, with_pools
 from fastrt.irt.small import likelihood_of
 from fastrt.model.families import FAMILIES
 from fastrt.model.items import items_of
@@ -81,6 +81,9 @@ class Problem:
         self.items = items_of(tuple(shapes))
         numbers = self.used.cumsum() * self.used - 1
         blocks = self.sample.blocks.map(to_patterns, self.items, numbers)
+        rasch = all(FAMILIES[shape.model].unit_slope for shape in self.items.shapes)
+        if rasch and not self.sample.weighted:
+            blocks = blocks.map(with_pools, outcomes_of(self.items, 1))
         self._blocks = kept_patterns(blocks, self.items)
         self._totals = totals_of(self._blocks, self.items)
         # By item and score, the weight of those who have it.
