@@ -1,15 +1,23 @@
 """`calibrate`: both models, and the null distributions that screening needs."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
+from itertools import compress
 from operator import attrgetter
 from typing import Any
 
+import numpy as np
+
 from fastrt.choices import RESPONSE_METHODS, TIME_METHODS
-from fastrt.data.core import Data, Kind
-from fastrt.errors import InputError, check_choice
-from fastrt.io.inputs import kept_blocks
+from fastrt.data.core import Data, Kind, united
+from fastrt.errors import InputError, check_choice, counted, listing
+from fastrt.io.inputs import check_bank, kept_blocks
+from fastrt.io.options import as_list
+from fastrt.io.selection import select_items
+from fastrt.io.sitting import Overrides, under_rules, with_marking
 from fastrt.model.bank import ItemBank
+from fastrt.model.rules import Rules
 from fastrt.runtime.blocks import Blocks
 
 
@@ -44,6 +52,37 @@ def fit_models(
     return reduce(ItemBank.join, banks)
 
 
+def _describe(rules: Rules) -> list[str]:
+    parts = [f"unscored {listing(rules.unscored)}"] if rules.unscored else []
+    if rules.scale:
+        parts.append(f"scaled = {rules.scale.intercept:g} + {rules.scale.slope:g} × theta")
+    parts += [f"{name} from {score:g}" for name, score in rules.cut_scores.items()]
+    parts += [f"a key for {counted(len(rules.key), 'item')}"] if rules.key else []
+    parts += ["omitted answers are wrong"] if rules.omits == "wrong" else []
+    return [f"Rules: {'; '.join(parts)}."] if parts else []
+
+
+def _rules(
+    blocks: Blocks[Data], anchors: ItemBank | None, given: Overrides
+) -> tuple[Rules, list[str]]:
+    """The new bank's rules, and its notes on them. Anchors set the scale of θ, so theirs hold."""
+    first, inherited, notes = next(iter(blocks)), Rules(), list[str]()
+    if anchors is not None and "responses" in anchors.kinds and "responses" in first.kinds:
+        anchors, notes = under_rules(anchors, given)
+        inherited = anchors.rules
+    key = first.key or inherited.key
+    omits = first.omits if first.responses is not None else Rules.omits
+    rules = replace(inherited.overridden(given.scale, given.cuts), key=key, omits=omits)
+    if given.unscored is not None or rules.unscored:
+        names = united(blocks.map(attrgetter("items")))
+        unscored = set(select_items(map(str, as_list(given.unscored)), names, "--unscored"))
+        if anchors is not None:
+            stay = np.isin(anchors.numbers(names), anchors.numbers(inherited.unscored))
+            unscored |= set(compress(names, stay))
+        rules = replace(rules, unscored=[name for name in names if name in unscored])
+    return rules, notes + _describe(rules)
+
+
 def calibrate(
     data: Any,
     time_method: str = "ml",
@@ -51,6 +90,9 @@ def calibrate(
     *,
     model: str | Mapping[Any, str] | None = None,
     guessing: float | None = None,
+    unscored: Sequence[Any] | None = None,
+    scale: Any = None,
+    cuts: Mapping[Any, float | None] | None = None,
     anchors: ItemBank | None = None,
     seed: int | None = 0,
     nulls: bool = True,
@@ -60,15 +102,26 @@ def calibrate(
 
     `data` may also be paths, which are streamed, or a Dask dataframe. `options` are then those
     of `read`, and `client` names a Dask client. A fit that does not converge is an error.
+
+    The bank stores the key, `omits` and these rules: `unscored` items (names, patterns or ranges),
+    the `scale` (slope and intercept), and `cuts` (each level's name and least scaled score). Those
+    that are not given come from `anchors`.
     """
     check_choice("time_method", time_method, TIME_METHODS)
     check_choice("response_method", response_method, RESPONSE_METHODS)
+    Rules().overridden(scale, cuts)  # to refuse bad ones before any work
+    if anchors is not None:
+        check_bank(anchors)
+    options, notes = with_marking(data, options, anchors)
     blocks = kept_blocks(data, options, scores=model is not None)
+    rules, remarks = _rules(blocks, anchors, Overrides(unscored, scale, cuts))
     model = "2pl" if model is None else model
     kinds = next(iter(blocks.map(attrgetter("kinds"))))
     bank = fit_models(
         blocks, kinds, time_method, response_method, anchors, seed, model=model, guessing=guessing
     )
+    if rules.keywords() or notes:
+        bank = bank.replace(**rules.keywords(), notes=bank.notes + notes + remarks)
     if not nulls:
         return bank
     from fastrt.security.null_fit import FEWEST_PERSONS, fit_nulls

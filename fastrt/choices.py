@@ -2,7 +2,8 @@
 
 SPEED_METHODS = ("bisquare", "huber", "ml", "ordered")
 TIME_METHODS = ("ml", "robust", "bayes")
-ABILITY_METHODS = ("eap", "map", "ml", "wle", "huber", "bisquare")
+ABILITY_METHODS = ("eap", "map", "ml", "wle", "huber", "bisquare", "sum")
+OMITS = ("missing", "wrong")
 MODELS = ("2pl", "rasch", "3pl", "graded", "partial")
 RESPONSE_METHODS = ("auto", "ml", "erbm", "irbm", "irbmp", "jackknife", "bootstrap", "rmml")
 MODELS = ("2pl", "rasch", "3pl", "graded", "partial")
@@ -19,6 +20,8 @@ REPEATS = ("error", "sum")
 MAX_ITEMS = 50_000
 MAX_CODE = 100  # of a response
 MAX_CATEGORIES = 30  # of an item
+MAX_CUTS = 100
+MAX_SUMMED_ITEMS = 1_000  # that one person answers
 MAX_COLUMNS = 200_000
 MAX_NAME_LENGTH = 1_000
 MAX_ROW_BYTES = 16 << 20

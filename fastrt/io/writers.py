@@ -26,22 +26,29 @@ def defused(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
 
 
-def _csv_block(delimiter: str, numbered: tuple[int, Any]) -> Any:
-    """Only the first column holds users' text."""
-    from pyarrow import csv
-
-    number, table = numbered
-    table, found = table.rename_columns(list(map(defused, table.column_names))), set()
-    if table.schema[0].type == pa.string():
-        text = table[0].combine_chunks()
-        letters = bytes(text.buffers()[2] or b"")
-        found = {special for special in _SPECIAL if special in letters}
+def _defused_column(column: Any) -> tuple[Any, set[bytes]]:
+    """Text that no spreadsheet runs, and the special characters that it may hold."""
+    if pa.types.is_dictionary(column.type) or pa.types.is_large_string(column.type):
+        column = column.cast(pa.string())
+    if column.type != pa.string():
+        return column, set()
+    letters = b"".join(chunk.buffers()[2] or b"" for chunk in column.chunks)
+    found = {special for special in _SPECIAL if special in letters}
     if found:
         import pyarrow.compute as pc
 
-        if pc.match_substring_regex(text, "^[-=+@\t\r]").true_count:
-            safe = pa.array(map(defused, text.to_pylist()), pa.string())
-            table = table.set_column(0, table.column_names[0], safe)
+        if pc.match_substring_regex(column, "^[-=+@\t\r]").combine_chunks().true_count:
+            column = pa.array([text and defused(text) for text in column.to_pylist()], pa.string())
+    return column, found
+
+
+def _csv_block(delimiter: str, numbered: tuple[int, Any]) -> Any:
+    from pyarrow import csv
+
+    number, table = numbered
+    columns, specials = zip(*map(_defused_column, table.columns), strict=True)
+    table = pa.table(list(columns), names=list(map(defused, table.column_names)))
+    found = set[bytes]().union(*specials)
     quoting = "needed" if found & set(_SPECIAL[4:]) else "none"
     header = "".join(table.column_names).encode()
     sink = pa.BufferOutputStream()

@@ -2,9 +2,11 @@
 
 EAP and MAP take the bank's population as their prior. With l the log-chance of an answer, ML solves
 Σ l′ = 0, and WLE adds Warm's Σ(P′P″/P) / 2I. Huber and bisquare weight each term by its item's
-logit, so that items far from the person count less (Schuster and Yuan, 2011).
+logit, so that items far from the person count less (Schuster and Yuan, 2011). "sum" is the EAP given
+the raw score alone. A bank's unscored items never count.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +21,7 @@ from fastrt.data.results import (
     status_column,
     status_words,
 )
-from fastrt.data.statuses import NO_RESPONSES
+from fastrt.data.statuses import NO_RESPONSES, OK
 from fastrt.errors import check_choice
 from fastrt.estimation.weights import check_tuning
 from fastrt.io.inputs import as_data, check_bank
@@ -69,6 +71,7 @@ def run_kernel(
     data: Data, bank: ItemBank, method: str, tuning: float | None = None, fit: bool = False
 ) -> tuple[Floats, Ints]:
     """Rows of (θ, error, and with `fit` lz* and its skewness), and of (answers, status)."""
+    bank = bank.without_unscored()
     cells, prior = bank_scores(data, bank).cells("responses"), bank.population.prior
     layout, matched = cells.layout(), bank.match(cells, "responses")
     key = None if isinstance(matched, slice) else matched.tobytes()
@@ -102,16 +105,33 @@ def run_kernel(
     return out, tally
 
 
+def summed_ability(data: Data, bank: ItemBank, cuts: Floats) -> tuple[Ability, Floats]:
+    """Also gives, by person and cut, the chance of lying above it."""
+    from fastrt.irt.counted import counted_items
+    from fastrt.irt.summed import given_sums
+
+    bank_scores(data, bank.without_unscored())  # refuses codes that the bank does not know
+    if (counted := counted_items(data.cells("responses"), bank)) is None:
+        nobody = replace(estimate_ability(data, bank), method="sum")
+        return nobody, np.full((len(data), len(cuts)), np.nan)
+    found = given_sums(data.cells("responses"), counted, cuts)
+    codes = np.where(found.answers > 0, OK, NO_RESPONSES).astype(np.int32)
+    return Ability(found.theta, found.se, found.answers, codes, "sum", data), found.above
+
+
 def estimate_ability(
     data: Any, bank: ItemBank, method: str = "eap", *, tuning: float | None = None
 ) -> Ability:
     """Estimate each person's ability from their responses.
 
-    `method` is "eap", "map", "ml", "wle", "huber" (`tuning` 1) or "bisquare" (4). Under "ml",
-    "huber" and "bisquare", all-right and all-wrong rows get a status instead of an estimate.
+    `method` is "eap", "map", "ml", "wle", "huber" (`tuning` 1), "bisquare" (4), or "sum": the EAP
+    given the raw score on the items answered. Under "ml", "huber" and "bisquare", all-right and
+    all-wrong rows get a status instead of an estimate.
     """
     check_choice("method", method, ABILITY_METHODS)
     check_bank(bank)
     data = as_data(data, "responses")
+    if method == "sum":
+        return summed_ability(data, bank, np.zeros(0))[0]
     out, tally = run_kernel(data, bank, method, tuning)
     return Ability(out[0], out[1], tally[0], tally[1], method, data)

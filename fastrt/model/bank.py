@@ -1,6 +1,7 @@
 """`ItemBank`: item parameters for both models, and the file that stores them."""
 
 import json
+import logging
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
@@ -17,6 +18,7 @@ from fastrt.model.document import Null, from_document, to_document
 from fastrt.model.families import DEFAULT, EXTRAS
 from fastrt.model.population import STANDARD, Population
 from fastrt.model.responses import Categories, ResponseModel
+from fastrt.model.rules import Rules, Scale
 from fastrt.runtime.arrays import Bools, Floats, Ints, frozen
 from fastrt.runtime.atomic import PathLike, replacing
 
@@ -29,7 +31,8 @@ _ARRAYS = (*_ESTIMATES, *(f"{field}_se" for field in _ESTIMATES))
 _SETTINGS = ("speed_sd", "time_method", "nulls", "notes")
 _LARGEST = {"alpha": 1e6, "beta": 100.0}
 _FIXED = "An ItemBank cannot be changed. Make another with bank.replace({}=...)."
-_REMEMBERED = 8
+_REMEMBERED = 16
+_FARTHEST_CUT = 10  # SDs of ability from its mean
 
 
 def _loosely(name: str) -> str:
@@ -43,6 +46,7 @@ class ItemBank(Result):
     Times follow log t ~ N(beta − τ, 1/alpha²), in seconds. Responses follow
     logit P = intercept + slope·θ, with no factor 1.7, or the family that `models` names. `steps`
     is items by thresholds, padded with NaN, and `categories` has the code of each item's scores.
+    `unscored`, `scale`, `cuts`, `key` and `omits` are the programme's `rules`.
     A bank never changes; see `replace`.
     """
 
@@ -59,6 +63,7 @@ class ItemBank(Result):
     guessing: Any  # 0 but for 3PL items
     guessing_se: Any
     population: Population
+    rules: Rules
     speed_sd: float | None
     time_method: str
     nulls: dict[str, list[Null]]
@@ -81,6 +86,11 @@ class ItemBank(Result):
         models: str | Sequence[str] | None = None,
         categories: Sequence[Sequence[int]] | None = None,
         population: Population | None = None,
+        unscored: Sequence[Any] | None = None,
+        scale: Any = None,
+        cuts: Mapping[Any, float | None] | None = None,
+        key: Mapping[Any, Any] | None = None,
+        omits: str = "missing",
         speed_sd: float | None = None,
         time_method: str = "ml",
         nulls: Mapping[str, Sequence[Null]] | None = None,
@@ -119,6 +129,7 @@ class ItemBank(Result):
             notes=FixedList(map(str, notes)),
             _numbers={name: number for number, name in enumerate(names)},
             population=population or STANDARD,
+            rules=Rules(unscored, scale, cuts, key, omits),
             _arrays=arrays,
             _responses=None,
             _memory={},
@@ -131,6 +142,7 @@ class ItemBank(Result):
             vars(self).update(
                 dict.fromkeys(EXTRAS, frozen(0 * np.abs(self.slope))) | extras, _responses=model
             )
+        self._check_rules()
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(_FIXED.format(name))
@@ -148,6 +160,57 @@ class ItemBank(Result):
                     f"and {largest:g}, not {column[~valid][0]:g}."
                 )
         return frozen(np.where(unused, 0.0, self.alpha)), frozen(np.where(unused, 0.0, self.beta))
+
+    def _check_rules(self) -> None:
+        rules = self.rules
+        if lacking := [name for name in rules.unscored if name not in self._numbers]:
+            raise InputError(f"The bank lacks the unscored items {listing(lacking)}.")
+        if len(rules.unscored) == len(self):
+            raise InputError("Every item is unscored. Name only the pretest items in --unscored.")
+        if (rules.scale or rules.cuts) and "responses" not in self.kinds:
+            raise InputError("A scale and cuts apply to ability, but there are only times.")
+        mean, sd = self.population.prior
+        for (name, score), theta in zip(rules.cut_scores.items(), rules.theta_cuts, strict=True):
+            if abs(theta - mean) > _FARTHEST_CUT * sd:
+                raise InputError(
+                    f"The cut {name!r} at {score:g} means an ability of {theta:.3g}, which nobody "
+                    "has. Cuts are scaled scores, or theta without a scale, and never raw scores. "
+                    "Pass --scale SLOPE,INTERCEPT, or look the cut up with conversion-table."
+                )
+
+    @property
+    def unscored(self) -> list[str]:
+        return self.rules.unscored
+
+    @property
+    def scale(self) -> Scale | None:
+        return self.rules.scale
+
+    @property
+    def cuts(self) -> dict[str, float | None]:
+        return self.rules.cuts
+
+    @property
+    def key(self) -> dict[str, list[str]] | None:
+        return self.rules.key
+
+    @property
+    def omits(self) -> str:
+        return self.rules.omits
+
+    def _scored(self) -> Bools:
+        return self.remember("scored", lambda: frozen(~np.isin(self.names, self.unscored)))
+
+    def without_unscored(self) -> "ItemBank":
+        """This bank as ability sees it: with the responses to unscored items set aside."""
+        if not self.unscored or not (self.responses.used & ~self._scored()).any():
+            return self
+
+        def make() -> ItemBank:
+            blank = np.where(self._scored(), 0.0, np.nan)
+            return self.replace(slope=self.slope + blank, steps=self.steps + blank[:, None])
+
+        return self.remember("without unscored", make)
 
     def _need(self, kind: Kind) -> None:
         if kind not in self.kinds:
@@ -230,6 +293,8 @@ class ItemBank(Result):
         self._need(kind)
         if cells.names == self.names or (not cells.named and len(cells.names) == len(self)):
             return slice(None)
+        if not cells.named and len(cells.names) == len(self) - len(self.unscored):
+            return np.flatnonzero(self._scored())
         if not cells.named:
             raise InputError(
                 f"The array has {counted(len(cells.names), 'column')} but the bank has "
@@ -241,8 +306,8 @@ class ItemBank(Result):
             lacking = [cells.names[item] for item in np.flatnonzero(numbers < 0)]
             raise InputError(
                 f"The bank lacks {counted(len(lacking), 'item')}: {listing(lacking)}. Its own "
-                f"items are {listing(self.names, 3)}. Calibrate the new ones, or keep a subset "
-                "with --items."
+                f"items are {listing(self.names, 3)}. Calibrate the new ones, keep a subset "
+                "with --items, or name pretest items with --unscored."
             )
         return numbers
 
@@ -260,6 +325,7 @@ class ItemBank(Result):
         return (
             given
             | self._arrays
+            | self.rules.keywords()
             | ({} if self._responses is None else {"population": self.population})
         )
 
@@ -286,6 +352,7 @@ class ItemBank(Result):
                     columns[field] = np.where(rows < 0, np.nan, column[rows].T).T
                 elif field in ("models", "categories"):
                     columns[field] = [column[row] for row in rows]
+        columns |= other.rules.keywords()
         return self.replace(
             names=names, notes=self.notes + other.notes, population=other.population, **columns
         )
@@ -323,7 +390,7 @@ class ItemBank(Result):
         return _from_keywords, (self.keywords(),)
 
     def to_json(self) -> str:
-        return json.dumps(to_document(self.keywords()), indent=1, ensure_ascii=False) + "\n"
+        return json.dumps(to_document(self.keywords(), self.rules), indent=1, ensure_ascii=False) + "\n"
 
     def save(self, path: PathLike) -> None:
         """Write JSON that `load` restores exactly."""
@@ -338,6 +405,12 @@ class ItemBank(Result):
         from fastrt.io.parameters import write_table
 
         write_table(self.columns(), path, style, scaling)
+        if rules := self.rules.keywords():
+            logging.getLogger("fastrt").warning(
+                "A table holds the parameters alone, without the bank's %s. Score with a .json "
+                "bank, which keeps them.",
+                ", ".join(rules),
+            )
 
     @staticmethod
     def from_table(

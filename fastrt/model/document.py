@@ -8,6 +8,7 @@ import numpy as np
 
 from fastrt.errors import InputError
 from fastrt.model.population import Population
+from fastrt.model.rules import Rules
 
 FORMAT_VERSION = 2
 _FORMAT = "fastrt item bank"
@@ -38,8 +39,8 @@ def _entries(column: Any) -> list[Any]:
     ]
 
 
-def to_document(keywords: dict[str, Any]) -> dict[str, Any]:
-    """From the keywords of an `ItemBank`."""
+def to_document(keywords: dict[str, Any], rules: Rules) -> dict[str, Any]:
+    """From the keywords and the rules of an `ItemBank`."""
     columns = {key: list(keywords[field]) for field, key in _BY_ITEM.items() if field in keywords}
     for field, column in keywords.items():
         if isinstance(column, np.ndarray):
@@ -56,6 +57,7 @@ def to_document(keywords: dict[str, Any]) -> dict[str, Any]:
         "speed_sd": keywords.get("speed_sd"),
         "time_method": keywords["time_method"],
         "population": population and population.document(),
+        "rules": rules.document(),
         "items": [
             dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
         ],
@@ -70,7 +72,7 @@ def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
         {renamed.get(key, key): [value] if key in renamed else value for key, value in item.items()}
         for item in document["items"]
     ]
-    return {**document, "items": items, "population": None}
+    return {**document, "items": items, "population": None, "rules": Rules().document()}
 
 
 def from_document(document: dict[str, Any]) -> dict[str, Any]:
@@ -100,5 +102,6 @@ def from_document(document: dict[str, Any]) -> dict[str, Any]:
         "nulls": nulls,
         "notes": document["notes"],
         "population": population and Population(**population),
+        **Rules.from_document(document["rules"]).keywords(),
         **{fields.get(key, key): [item[key] for item in items] for key in keys},
     }

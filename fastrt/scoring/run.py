@@ -1,4 +1,4 @@
-"""`score`: every per-person result in one table, block by block."""
+"""One pass of scoring: each block's table, and the totals for the summary."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -24,6 +24,7 @@ from fastrt.runtime.blocks import Blocks
 from fastrt.timing.speed import examine_with_bank
 
 if TYPE_CHECKING:
+    from fastrt.scoring.reported import Standing
     from fastrt.security.persons import Flags, Screen
     from fastrt.security.statistics import Evidence
 
@@ -42,6 +43,7 @@ class Settings:
     level: float = 0.01
     compromised: Sequence[Any] | None = None
     model_nulls: bool = False
+    raw: bool | None = None
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, SPEED_METHODS)
@@ -63,6 +65,7 @@ class Totals:
     abilities: dict[str, Count] = field(default_factory=dict)
     flags: "dict[str, Flags]" = field(default_factory=dict)  # by test
     groups: dict[str, Count] = field(default_factory=dict)  # warm_up and speeded
+    standings: "dict[str, Standing]" = field(default_factory=dict)  # by measure that has cuts
 
     def add(self, other: "Totals") -> None:
         for name, counts in vars(other).items():
@@ -73,6 +76,8 @@ class Scored(NamedTuple):
     """A block's table, without IDs, and what the summary needs to know of it."""
 
     table: Any
+    closing: dict[str, Any]  # the columns that follow those of screening
+    kept: dict[str, Any]
     id_column: str
     receipt: Receipt
     totals: Totals
@@ -97,6 +102,11 @@ def _notes(block: Data, bank: ItemBank, settings: Settings) -> Iterator[str]:
         if unused.any():
             names = listing(cells.names[item] for item in np.flatnonzero(unused))
             yield f"The bank sets aside the {kind} of {names}, so they do not count."
+    if bank.unscored and block.responses is not None and "responses" in bank.kinds:
+        cells = block.cells("responses")
+        present = np.array(bank.names)[bank.match(cells, "responses")]
+        if pretest := present[np.isin(present, bank.unscored)].tolist():
+            yield f"Unscored, so their responses do not count: {listing(pretest)}."
     if block.times and block.order == "names" and (settings.screen or settings.method == "ordered"):
         yield "Without --position, items are taken in the order of their names."
 
@@ -106,7 +116,7 @@ def _measure(
 ) -> Scored:
     """Everything that needs the cells."""
     kinds, speed, notes = scorable(block, bank), None, list(_notes(block, bank, settings))
-    columns: dict[str, Any] = {}
+    columns, closing = dict[str, Any](), dict[str, Any]()
     totals, sketch, constants = Totals(), None, Counter[float]()
     if "times" in kinds:
         from fastrt.timing.speed import block_speed
@@ -124,16 +134,19 @@ def _measure(
         if chosen != (Settings.method, Settings.tuning, Settings.tol, Settings.max_iter):
             speed = None
     if "responses" in kinds:
-        from fastrt.irt.ability import estimate_ability
+        from fastrt.scoring.reported import report_ability
 
-        ability = estimate_ability(
-            block, bank, settings.ability_method, tuning=settings.ability_tuning
+        ability, closing, standing = report_ability(
+            block, bank, settings.ability_method, settings.ability_tuning, settings.raw
         )
+        totals.standings = {} if standing is None else {"theta": standing}
         columns |= {"n_responses": ability.n_items, "theta": ability.theta, "theta_se": ability.se}
         columns["ability_status"] = status_column(ability.codes)
         totals.abilities = count_statuses(ability.codes, block)
     return Scored(
         table=arrow_table(columns),
+        closing=closing,
+        kept=dict(block.kept or {}),
         id_column=block.id_column,
         receipt=receipt(block),
         totals=totals,
@@ -145,12 +158,15 @@ def _measure(
     )
 
 
+def _columns(table: Any) -> dict[str, Any]:
+    return dict(zip(table.column_names, table.columns, strict=True))
+
+
 def _judge(scored: Scored, bank: ItemBank, screen: "Screen") -> Scored:
     assert scored.evidence is not None
     screening = screen.judge(scored.evidence, bank)
-    columns = dict(zip(scored.table.column_names, scored.table.columns, strict=True))
     return scored._replace(
-        table=arrow_table(columns | screening.statistics()),
+        table=arrow_table(_columns(scored.table) | screening.statistics()),
         totals=replace(scored.totals, flags=screening.counts(), groups=screening.group_sizes()),
         notes=[*scored.notes, *screening.notes],
         evidence=None,
@@ -172,6 +188,7 @@ class Run:
         self.constants = Counter[float]()
         self.notes: dict[str, None] = {}
         self.inspections: list[Any] = []
+        self._id_column = ""
 
     def _scored(self, blocks: Blocks[Data], inspected: bool) -> Blocks[Scored]:
         settings = self.settings
@@ -192,7 +209,6 @@ class Run:
         """
         results = self._scored(blocks, inspector is not None)
         sketch: Sketch | None = None
-        name = ""
         for scored in results if inspector is None else results.map(_inspect, inspector):
             if inspector is not None:
                 self.inspections.append(scored.extra)
@@ -205,12 +221,24 @@ class Run:
             self.totals.add(scored.totals)
             self.constants += scored.constants
             self.notes |= dict.fromkeys(scored.notes)
-            taken = scored.id_column in scored.table.column_names
-            name = name or ("person" if taken else scored.id_column)
-            yield scored.table.add_column(0, name, ids)
+            yield self._finished(scored, ids)
         if sketch is not None:
             examine_with_bank(sketch, self.bank)
         self.ledger.close()
+
+    def _finished(self, scored: Scored, ids: Any) -> Any:
+        columns = _columns(scored.table) | scored.closing
+        taken = scored.id_column in columns
+        self._id_column = self._id_column or ("person" if taken else scored.id_column)
+        columns = {self._id_column: ids} | columns
+        for given, column in scored.kept.items():
+            name = given
+            while name in columns:
+                name += "_kept"
+            if name != given:
+                self.notes[f"The kept column {given!r} is named {name!r} in the scores."] = None
+            columns[name] = column
+        return arrow_table(columns)
 
     def remarks(self) -> list[str]:
         """What the summary says beyond its counts."""
@@ -234,61 +262,10 @@ class Run:
         ):
             if counts:
                 lines.append(f"{measure} ({method}): {', '.join(self._statuses(counts))}.")
+        for standing in totals.standings.values():
+            lines += standing.describe(self.bank.rules, self.ledger.weighted)
         if totals.flags:
             from fastrt.security.persons import describe_flags
 
             lines.append(describe_flags(totals.flags, settings.level, self.ledger.weighted))
         return lines + self.null_notes + self.remarks()
-
-
-def score(
-    data: Any,
-    bank: ItemBank | None = None,
-    *,
-    method: str = "bisquare",
-    tuning: float | None = None,
-    tol: float = 1e-4,
-    max_iter: int = 30,
-    ability_method: str = "eap",
-    ability_tuning: float | None = None,
-    screen: bool = False,
-    level: float | None = None,
-    compromised: Sequence[Any] | None = None,
-    model_nulls: bool = False,
-    model: str | Mapping[Any, str] | None = None,
-    guessing: float | None = None,
-    time_method: str = "ml",
-    response_method: str = "auto",
-    **options: Any,
-) -> Table:
-    """Speed, ability and, with `screen` or any option of screening, the screening columns.
-
-    `method`, `tuning`, `tol` and `max_iter` go to `estimate_speed`, and the two `ability_`
-    options to `estimate_ability`. Without a bank, the data are calibrated first. `data` and
-    `options` are as in `calibrate`.
-    """
-    screen = screen or level is not None or compromised is not None or model_nulls
-    level = Settings.level if level is None else level
-    settings = Settings(
-        method,
-        tuning,
-        tol,
-        max_iter,
-        ability_method,
-        ability_tuning,
-        screen,
-        level,
-        compromised,
-        model_nulls,
-    )
-    notes = []
-    if bank is None:
-        data = kept_blocks(data, options, scores=model is not None)
-        bank = calibrate(
-            data, time_method, response_method, model=model, guessing=guessing, nulls=screen
-        )
-        notes = bank.notes
-    check_bank(bank)
-    run = Run(bank, settings)
-    table = pa.concat_tables(list(run.tables(as_blocks(data, options, bank))))
-    return Table(dict(zip(table.column_names, table.columns, strict=True)), run.summary() + notes)

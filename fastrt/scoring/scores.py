@@ -1,0 +1,130 @@
+"""`score`, and the bank and blocks that it works on."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from fastrt.calibration import calibrate
+from fastrt.data.core import Data
+from fastrt.data.results import Table, immutable
+from fastrt.errors import InputError
+from fastrt.io.inputs import check_bank, kept_blocks
+from fastrt.io.sitting import Overrides, sitting_blocks, under_rules, with_marking
+from fastrt.model.bank import ItemBank
+from fastrt.runtime.blocks import Blocks
+from fastrt.scoring.run import Run, Settings
+
+
+@immutable
+class Scores(Table):
+    """With cuts, `accuracy` is the share of persons expected to be in their true level, and
+    `cut_accuracy` the share on the right side of each cut."""
+
+    accuracy: float | None
+    cut_accuracy: dict[str, float]
+
+
+class Prepared(NamedTuple):
+    blocks: Blocks[Data]
+    bank: ItemBank
+    notes: list[str]
+
+
+def _check_model(bank: ItemBank, model: Any, guessing: float | None) -> None:
+    """A bank has its models. Naming them again is harmless, and naming others is a mistake."""
+    if (model is None and guessing is None) or "responses" not in bank.kinds:
+        return
+    from fastrt.irt.coding import models_of
+
+    stored = bank.responses
+    for item, family in enumerate(stored.models if model is None else models_of(model, bank.names)):
+        own = stored.models[item]
+        other_guessing = own == "3pl" and guessing is not None and abs(bank.guessing[item] - guessing) > 1e-9
+        if stored.used[item] and (own != family or other_guessing):
+            raise InputError(
+                f"--model and --guessing are for calibration, and the bank has another {own} "
+                f"calibration of item {bank.names[item]!r}. Leave out either them or the bank."
+            )
+
+
+def prepare(
+    data: Any,
+    bank: ItemBank | None,
+    options: dict[str, Any],
+    rules: Overrides,
+    calibrating: dict[str, Any],
+) -> Prepared:
+    """Without a bank, the data are calibrated, under the `calibrating` keywords of `calibrate`."""
+    model = calibrating.get("model")
+    if bank is None:
+        options, _ = with_marking(data, options, None)
+        blocks = kept_blocks(data, options, scores=model is not None)
+        bank = calibrate(blocks, **calibrating, **rules._asdict())
+        return Prepared(blocks, bank, bank.notes)
+    check_bank(bank)
+    _check_model(bank, model, calibrating.get("guessing"))
+    ruled, notes = under_rules(bank, rules)
+    blocks, remarks = sitting_blocks(data, options, ruled, rules.unscored)
+    return Prepared(blocks, ruled, remarks + notes)
+
+
+def score(
+    data: Any,
+    bank: ItemBank | None = None,
+    *,
+    method: str = "bisquare",
+    tuning: float | None = None,
+    tol: float = 1e-4,
+    max_iter: int = 30,
+    ability_method: str = "eap",
+    ability_tuning: float | None = None,
+    screen: bool = False,
+    level: float | None = None,
+    compromised: Sequence[Any] | None = None,
+    model_nulls: bool = False,
+    model: str | Mapping[Any, str] | None = None,
+    guessing: float | None = None,
+    unscored: Sequence[Any] | None = None,
+    scale: Any = None,
+    cuts: Mapping[Any, float | None] | None = None,
+    raw: bool | None = None,
+    time_method: str = "ml",
+    response_method: str = "auto",
+    **options: Any,
+) -> Scores:
+    """Speed, ability and, with `screen` or any option of screening, the screening columns.
+
+    `method`, `tuning`, `tol` and `max_iter` go to `estimate_speed`, and the two `ability_`
+    options to `estimate_ability`. Without a bank, the data are calibrated first. `data` and
+    `options` are as in `calibrate`, and so are `model`, `guessing`, `unscored`, `scale` and
+    `cuts`; the last three override a bank's rules. `raw` adds or drops the raw score, which by
+    default comes with a key, a rule or a model other than the 2PL.
+    """
+    screen = screen or level is not None or compromised is not None or model_nulls
+    level = Settings.level if level is None else level
+    settings = Settings(
+        method,
+        tuning,
+        tol,
+        max_iter,
+        ability_method,
+        ability_tuning,
+        screen,
+        level,
+        compromised,
+        model_nulls,
+        raw,
+    )
+    calibrating = {"model": model, "guessing": guessing, "nulls": screen}
+    calibrating |= {"time_method": time_method, "response_method": response_method}
+    blocks, bank, notes = prepare(data, bank, options, Overrides(unscored, scale, cuts), calibrating)
+    run = Run(bank, settings)
+    table = pa.concat_tables(list(run.tables(blocks)))
+    standing = run.totals.standings.get("theta")
+    return Scores(
+        dict(zip(table.column_names, table.columns, strict=True)),
+        run.summary() + notes,
+        None if standing is None else standing.overall,
+        {} if standing is None else standing.by_cut(bank.rules),
+    )
