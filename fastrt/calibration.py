@@ -13,9 +13,10 @@ from fastrt.choices import RESPONSE_METHODS, TIME_METHODS
 from fastrt.data.core import Data, Kind, united
 from fastrt.errors import InputError, check_choice, counted, listing
 from fastrt.io.inputs import check_bank, kept_blocks
+from fastrt.io.marking import with_marking
 from fastrt.io.options import as_list
 from fastrt.io.selection import select_items
-from fastrt.io.sitting import Overrides, under_rules, with_marking
+from fastrt.io.sitting import Overrides, under_rules
 from fastrt.model.bank import ItemBank
 from fastrt.model.rules import Rules
 from fastrt.runtime.blocks import Blocks
@@ -70,7 +71,8 @@ def _rules(
     if anchors is not None and "responses" in anchors.kinds and "responses" in first.kinds:
         anchors, notes = under_rules(anchors, given)
         inherited = anchors.rules
-    key = first.key or inherited.key
+    keys = blocks.map(attrgetter("key")) if first.key else [inherited.key or {}]
+    key = {item: answers for own in keys for item, answers in own.items()} or None
     omits = first.omits if first.responses is not None else Rules.omits
     rules = replace(inherited.overridden(given.scale, given.cuts), key=key, omits=omits)
     if given.unscored is not None or rules.unscored:
@@ -112,7 +114,7 @@ def calibrate(
     Rules().overridden(scale, cuts)  # to refuse bad ones before any work
     if anchors is not None:
         check_bank(anchors)
-    options, notes = with_marking(data, options, anchors)
+    data, options, notes = with_marking(data, options, anchors)
     blocks = kept_blocks(data, options, scores=model is not None)
     rules, remarks = _rules(blocks, anchors, Overrides(unscored, scale, cuts))
     model = "2pl" if model is None else model

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastrt.choices import MAX_CUTS, OMITS
+from fastrt.data.answers import normalised
 from fastrt.data.results import FixedDict, FixedList
 from fastrt.errors import InputError, check_choice, listing
 from fastrt.runtime.arrays import Floats
@@ -94,9 +95,13 @@ def _key(given: Any) -> FixedDict | None:
         return None
     if not isinstance(given, Mapping):
         raise InputError("A bank's key must map items to their right answers.")
-    return FixedDict(
-        {str(item): _texts(f"The key of item {item!r}", own) for item, own in given.items()}
-    )
+    key = {}
+    for item, own in given.items():
+        listed = _texts(f"The key of item {item!r}", own.split("|") if isinstance(own, str) else own)
+        if not (answers := FixedList(filter(None, map(normalised, listed)))):
+            raise InputError(f"The key has no right answer for item {item!r}.")
+        key[str(item)] = answers
+    return FixedDict(key)
 
 
 @dataclass(frozen=True)

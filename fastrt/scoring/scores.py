@@ -10,7 +10,8 @@ from fastrt.data.core import Data
 from fastrt.data.results import Table, immutable
 from fastrt.errors import InputError
 from fastrt.io.inputs import check_bank, kept_blocks
-from fastrt.io.sitting import Overrides, sitting_blocks, under_rules, with_marking
+from fastrt.io.marking import with_marking
+from fastrt.io.sitting import Overrides, sitting_blocks, under_rules
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.blocks import Blocks
 from fastrt.scoring.run import Run, Settings
@@ -31,7 +32,7 @@ class Prepared(NamedTuple):
     notes: list[str]
 
 
-def _check_model(bank: ItemBank, model: Any, guessing: float | None) -> None:
+def check_model(bank: ItemBank, model: Any, guessing: float | None) -> None:
     """A bank has its models. Naming them again is harmless, and naming others is a mistake."""
     if (model is None and guessing is None) or "responses" not in bank.kinds:
         return
@@ -58,12 +59,12 @@ def prepare(
     """Without a bank, the data are calibrated, under the `calibrating` keywords of `calibrate`."""
     model = calibrating.get("model")
     if bank is None:
-        options, _ = with_marking(data, options, None)
+        data, options, _ = with_marking(data, options, None)
         blocks = kept_blocks(data, options, scores=model is not None)
         bank = calibrate(blocks, **calibrating, **rules._asdict())
         return Prepared(blocks, bank, bank.notes)
     check_bank(bank)
-    _check_model(bank, model, calibrating.get("guessing"))
+    check_model(bank, model, calibrating.get("guessing"))
     ruled, notes = under_rules(bank, rules)
     blocks, remarks = sitting_blocks(data, options, ruled, rules.unscored)
     return Prepared(blocks, ruled, remarks + notes)
@@ -99,7 +100,8 @@ def score(
     options to `estimate_ability`. Without a bank, the data are calibrated first. `data` and
     `options` are as in `calibrate`, and so are `model`, `guessing`, `unscored`, `scale` and
     `cuts`; the last three override a bank's rules. `raw` adds or drops the raw score, which by
-    default comes with a key, a rule or a model other than the 2PL.
+    default comes with a key, a rule or a model other than the 2PL. A bank's key marks the
+    responses unless they are scores already; where that is in doubt, `scored` says which.
     """
     screen = screen or level is not None or compromised is not None or model_nulls
     level = Settings.level if level is None else level
