@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import assert_same, read_scores
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -13,6 +14,7 @@ import fastrt
 from fastrt import InputError, ItemBank, simulate
 
 STORED = Path(__file__).parent / "data" / "bank_v1.json"
+RULED = STORED.with_name("bank_v2.json")
 
 
 @given(st.lists(st.text(), min_size=1, max_size=6, unique=True), st.data())
@@ -40,9 +42,45 @@ def test_format_version_1_opens_whole():
         steps = {"steps": [old.pop("intercept")], "steps_se": [old.pop("intercept_se")]}
         assert new == {**old, **steps, "model": "2pl", "categories": [0, 1]}
     assert bank.population.prior == (0, 1)
+    assert not bank.rules.keywords()
     assert np.isnan(bank.slope[0])
     assert bank.nulls.keys() >= {"time_fit", "change", "response_fit"}
     assert pickle.loads(pickle.dumps(bank)) == bank
+
+
+def test_format_version_2_opens_whole_and_gives_the_recorded_scores():
+    bank = ItemBank.load(RULED)
+    assert json.loads(bank.to_json()) == json.loads(RULED.read_text())
+    assert set(bank.models) == {"2pl", "3pl", "graded", "partial"}
+    assert (bank.unscored, bank.scale, bank.omits) == (["pilot"], (100, 500), "wrong")
+    assert (bank.cuts, bank.key["choice2"]) == (
+        {"fail": None, "pass": 470, "merit": 590},
+        ["B", "D"],
+    )
+    assert pickle.loads(pickle.dumps(bank)) == bank
+    found = fastrt.score(RULED.with_name("bank_v2_sample.csv"), bank).to_pandas()
+    assert_same(found, read_scores(RULED.with_name("bank_v2_scores.csv")), 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("rules", "message"),
+    [
+        ({"unscored": ["absent"]}, "lacks the unscored items 'absent'"),
+        ({"scale": {"slope": -1, "intercept": 0}}, "slope must be positive"),
+        ({"scale": {"slope": "100", "intercept": 0}}, "a slope and an intercept"),
+        ({"scale": None}, "which nobody has"),
+        ({"cuts": [{"level": "a", "from": 500}, {"level": "b", "from": 400}]}, "out of order"),
+        ({"cuts": [{"level": "a", "from": 400}, {"level": "a", "from": 500}]}, "named twice"),
+        ({"key": {"choice1": []}}, "no right answer for item 'choice1'"),
+        ({"omits": "right"}, "omits must be"),
+        ({"cut": []}, "damaged"),
+    ],
+)
+def test_rules_are_checked_on_loading(folder, rules, message):
+    document = json.loads(RULED.read_text())
+    Path("bank.json").write_text(json.dumps(document | {"rules": document["rules"] | rules}))
+    with pytest.raises(InputError, match=message):
+        ItemBank.load("bank.json")
 
 
 @pytest.mark.parametrize(

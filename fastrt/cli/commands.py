@@ -7,7 +7,7 @@ import click
 
 from fastrt import __version__, choices
 from fastrt.cli import options
-from fastrt.cli.job import Job, guarded, open_bank, say, usage
+from fastrt.cli.job import Job, guarded, open_bank, rules_of, say, usage
 from fastrt.runtime.atomic import check_output
 
 _SHARE = click.FloatRange(0, 1)
@@ -27,6 +27,23 @@ def _check_table(output: Path | None) -> None:
 def _check_ending(output: Path, *endings: str) -> None:
     if output.suffix.lower() not in endings:
         raise click.BadParameter(f"must end in {endings[0]}", param_hint="--output")
+
+
+def _check_no_rules(given: dict[str, Any]) -> None:
+    for name, rule in rules_of(given)._asdict().items():
+        if rule:
+            raise click.BadParameter(
+                f"a table holds the parameters alone, and would lose --{name}. Name a .json bank",
+                param_hint="--output",
+            )
+
+
+def _open_alone(bank: Path, output: Path | None, given: dict[str, Any]) -> Any:
+    """The bank of a command that reads nothing else."""
+    if output is not None:
+        with usage("--output"):
+            check_output(output, [bank])
+    return open_bank(bank, given, decimal=given["decimal"], sheet=given["sheet"])
 
 
 def _save_bank(bank: Any, output: Path | None, style: str = "fastrt", scaling: float = 1.0) -> None:
@@ -58,13 +75,13 @@ def score(screen: bool, **given: Any) -> None:
         from fastrt.scoring import Run
 
         _check_table(job.output)
-        settings, bank, notes = job.settings(screen), job.bank(), []
+        settings, bank = job.settings(screen), job.bank()
         if bank is None:
             blocks, _ = job.kept()
             bank = job.calibrate(blocks, nulls=settings.screen)
             notes = bank.notes
         else:
-            blocks = job.blocks()
+            blocks, bank, notes = job.sitting(bank)
         run = Run(bank, settings, job.progress("Scoring"))
         write_tables(run.tables(blocks), job.output)
     say(*run.summary(), *notes)
@@ -80,6 +97,7 @@ def calibrate(**given: Any) -> None:
     with Job(given) as job:
         if job.output is None or job.output.suffix.lower() != ".json":
             _check_table(job.output)
+            _check_no_rules(given)
         blocks, summary = job.kept()
         bank = job.calibrate(blocks, nulls=True)
         _save_bank(bank, job.output, scaling=given["scaling"])
@@ -98,10 +116,13 @@ def report(**given: Any) -> None:
         from fastrt.report.page import write_page
 
         settings, bank = job.settings(screen=True), job.bank()
-        blocks, _ = job.kept()
-        own = bank is None
+        own, notes = bank is None, list[str]()
         if bank is None:
+            blocks, _ = job.kept()
             bank = job.calibrate(blocks, nulls=True)
+        else:
+            blocks, bank, notes = job.sitting(bank)
+            blocks, _ = job.kept(blocks)
         used = {
             name: value
             for name, value in given.items()
@@ -110,26 +131,47 @@ def report(**given: Any) -> None:
         summary = write_page(
             blocks, bank, own, settings, used, job.output, job.progress("Reporting")
         )
-    say(*summary)
+    say(*summary, *notes)
 
 
 @command.command()
 @click.argument("bank", type=options.FILE)
 @_output("A .json bank or a table.  [default: CSV to standard output]")
 @options.choice("--style", choices.TABLE_STYLES, "A table's columns: mirt has a1, d; irt has a, b.")
-@options.tables
-@options.text_format
-@click.option("--sheet", metavar="NAME", help="A workbook's sheet.")
+@options.rules
+@options.bank_file
 def convert(bank: Path, output: Path | None, style: str, **given: Any) -> None:
-    """Turn a bank into a parameter table, or a table into a bank."""
-    if output is not None:
-        with usage("--output"):
-            check_output(output, [bank])
+    """Turn a bank into a parameter table, or a table into a bank; or change its rules."""
     with guarded():
-        opened = open_bank(bank, given, decimal=given["decimal"], sheet=given["sheet"])
+        from fastrt.io.sitting import checked_rules
+
+        opened = _open_alone(bank, output, given)
+        if output is None or output.suffix.lower() != ".json":
+            _check_no_rules(given)
+        opened, notes = checked_rules(opened, rules_of(given))
+        say(*notes)
         _save_bank(
             opened, output, style, given["scaling"] if bank.suffix.lower() == ".json" else 1.0
         )
+
+
+@command.command("conversion-table")
+@click.argument("bank", type=options.FILE)
+@_output("A .csv, .tsv, .parquet or .xlsx file.  [default: CSV to standard output]")
+@options.form
+@options.rules
+@options.bank_file
+def conversion_table(bank: Path, output: Path | None, **given: Any) -> None:
+    """Write the ability, scaled score and level of each raw score."""
+    _check_table(output)
+    with guarded():
+        from fastrt import scoring
+        from fastrt.io.writers import write_tables
+
+        opened = _open_alone(bank, output, given)
+        table = scoring.conversion_table(opened, given["items"], **rules_of(given)._asdict())
+        write_tables([table.to_arrow()], output)
+    say(*table.summary())
 
 
 @command.command()

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import fields
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,9 +19,11 @@ from fastrt.runtime.atomic import check_output
 
 if TYPE_CHECKING:
     from fastrt.data.core import Data
+    from fastrt.io.sitting import Overrides
     from fastrt.model.bank import ItemBank
     from fastrt.runtime.blocks import Blocks
     from fastrt.scoring import Settings
+    from fastrt.scoring.scores import Prepared
 
 DATA_ERROR, SYSTEM_ERROR, INTERRUPTED = 1, 3, 130  # click gives 2 for usage errors
 _TABLE_OPTIONS = ("scaling", "layout", "ability_sd", "ignore_columns", "encoding")
@@ -80,6 +83,12 @@ def open_bank(path: Path, given: dict[str, Any], **more: Any) -> "ItemBank":
     return bank
 
 
+def rules_of(given: dict[str, Any]) -> "Overrides":
+    from fastrt.io.sitting import Overrides
+
+    return Overrides(*(given[name] for name in Overrides._fields))
+
+
 class _NoPandas:
     def find_spec(self, name: str, *_: Any) -> None:
         if name == "pandas":
@@ -132,20 +141,35 @@ class Job(ExitStack):
         self._show(stage)
         return lambda persons: self._show(f"{stage}: {persons:,} persons")
 
-    def blocks(self) -> "Blocks[Data]":
-        from fastrt.io.inputs import as_blocks
+    def _reading(self) -> dict[str, Any]:
         from fastrt.io.options import ReadOptions
 
-        options = {f.name: self.given[f.name] for f in fields(ReadOptions) if f.name in self.given}
-        return as_blocks(self.given["files"], {**options, "client": self.client})
+        names = ["scored", *(field.name for field in fields(ReadOptions))]
+        options = {name: self.given[name] for name in names if name in self.given}
+        return options | {"client": self.client}
 
-    def kept(self) -> tuple["Blocks[Data]", list[str]]:
-        """Blocks for many passes, and the summary of reading them."""
-        from fastrt.io.inputs import kept_blocks
+    def sitting(self, bank: "ItemBank") -> "Prepared":
+        """The files, for one pass, and this bank under the rules that the command gives."""
+        from fastrt.scoring.scores import prepare
+
+        chosen = {name: self.given[name] for name in ("model", "guessing")}
+        return prepare(self.given["files"], bank, self._reading(), rules_of(self.given), chosen)
+
+    def kept(self, blocks: "Blocks[Data] | None" = None) -> tuple["Blocks[Data]", list[str]]:
+        """Blocks for many passes, and the summary of reading them; by default, to calibrate."""
+        from fastrt.io.inputs import as_blocks, kept_blocks
         from fastrt.io.ledger import Ledger
+        from fastrt.io.marking import with_marking
 
-        ledger = Ledger(self.progress("Reading"))
-        return kept_blocks(self.blocks(), {}, ledger=ledger), ledger.summary()
+        ledger, notes = Ledger(self.progress("Reading")), list[str]()
+        if blocks is None:
+            files, options, notes = with_marking(self.given["files"], self._reading(), self.anchors)
+            blocks = as_blocks(files, options)
+        return kept_blocks(blocks, {}, ledger=ledger), ledger.summary() + notes
+
+    @cached_property
+    def anchors(self) -> "ItemBank | None":
+        return self.bank("anchors")
 
     def bank(self, option: str = "bank") -> "ItemBank | None":
         path = self.given[option]
@@ -160,15 +184,15 @@ class Job(ExitStack):
 
         given = self.given
         self.progress("Calibrating")
-        anchors = self.bank("anchors")
         methods = given["time_method"], given["response_method"]
         chosen = {name: given[name] for name in ("model", "guessing", "seed")}
-        return calibrate(blocks, *methods, anchors=anchors, nulls=nulls, **chosen)
+        chosen |= rules_of(given)._asdict()
+        return calibrate(blocks, *methods, anchors=self.anchors, nulls=nulls, **chosen)
 
     def settings(self, screen: bool) -> "Settings":
         from fastrt.scoring import Settings
 
-        names = ("method", "tuning", "ability_method", "level", "compromised")
+        names = ("method", "tuning", "ability_method", "level", "compromised", "raw")
         chosen = {name: self.given[name] for name in names if self.given[name] is not None}
         model_nulls = self.given["model_nulls"]
         screen = screen or model_nulls or "level" in chosen or "compromised" in chosen

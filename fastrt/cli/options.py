@@ -87,6 +87,35 @@ def _models(context: Any, _option: Any, given: tuple[str, ...]) -> str | dict[st
     return models or None
 
 
+def _unscored(context: Any, option: Any, given: tuple[str, ...]) -> list[str] | None:
+    """An empty list makes every item count."""
+    return (_names(context, option, given) or []) if given else None
+
+
+def _number(text: str, form: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a number; write {form}") from None
+
+
+def _scale(_context: Any, _option: Any, given: str | None) -> list[float] | None:
+    form = "SLOPE,INTERCEPT, as 100,500"
+    if given is not None and given.count(",") != 1:
+        raise click.BadParameter(f"write {form}")
+    return None if given is None else [_number(part, form) for part in given.split(",")]
+
+
+def _cuts(context: Any, option: Any, given: tuple[str, ...]) -> dict[str, float | None] | None:
+    cuts, form = dict[str, float | None](), "NAME=SCORE for each level, as pass=500,merit=600"
+    for entry in _names(context, option, given) or ():
+        name, score = entry.rsplit("=", 1) if "=" in entry else (entry, None)
+        if name.strip() in cuts or (score is None and (cuts or name[0] in "-.0123456789")):
+            raise click.BadParameter(f"cannot take {entry!r}; write {form}, each once")
+        cuts[name.strip()] = None if score is None else _number(score, form)
+    return cuts if given else None
+
+
 def _several(name: str, metavar: str, text: str, callback: Any = None) -> Decorator:
     return click.option(name, metavar=metavar, multiple=True, help=text, callback=callback)
 
@@ -134,6 +163,16 @@ reading = _together(
     click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster."),
 )
 
+rules = _together(
+    _several(
+        "--unscored", "NAMES", "Pretest items, which do not count; as for --items.", _unscored
+    ),
+    click.option(
+        "--scale", metavar="SLOPE,INTERCEPT", callback=_scale, help="Of scaled scores, as 100,500."
+    ),
+    _several("--cuts", "NAME=SCORE", "Rising levels, as pass=500,merit=600, or @FILE.", _cuts),
+)
+
 calibrating = _together(
     _several(
         "--model",
@@ -152,6 +191,12 @@ calibrating = _together(
     click.option("--anchors", type=FILE, help="A bank of items that keep their values."),
     click.option(
         "--seed", type=click.IntRange(0), default=0, metavar="N", help="For bayes and resampling."
+    ),
+    rules,
+    click.option(
+        "--scored/--chosen",
+        default=None,
+        help="Whether responses are scores already, or need a bank's key; if in doubt.",
     ),
 )
 
@@ -172,6 +217,11 @@ tables = _together(
     _several("--ignore-columns", "NAMES", "A table's columns to leave unread.", _names),
 )
 
+bank_file = _together(
+    tables, text_format, click.option("--sheet", metavar="NAME", help="A workbook's sheet.")
+)
+form = _several("--items", "NAMES", "The form's items, if the bank has more.", _names)
+
 scoring = _together(
     click.option(
         "--bank", type=FILE, help="A bank or a parameter table. Without it, calibrate first."
@@ -185,6 +235,9 @@ scoring = _together(
         help="Its constant: 4, or 1 for huber.",
     ),
     choice("--ability-method", choices.ABILITY_METHODS, "The estimator of ability."),
+    click.option(
+        "--raw/--no-raw", default=None, help="The raw score.  [default: unless it is a plain 2PL]"
+    ),
     click.option(
         "--level",
         type=click.FloatRange(0, 1, min_open=True, max_open=True),

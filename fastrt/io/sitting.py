@@ -56,6 +56,12 @@ def under_rules(bank: ItemBank, given: Overrides) -> tuple[ItemBank, list[str]]:
     return bank.replace(unscored=names, scale=rules.scale, cuts=rules.cuts), notes
 
 
+def checked_rules(bank: ItemBank, given: Overrides) -> tuple[ItemBank, list[str]]:
+    """`under_rules` where there are no data, so that each unscored item must be the bank's."""
+    select_items(map(str, as_list(given.unscored)), bank.names, "--unscored")
+    return under_rules(bank, given)
+
+
 def _without(cells: Cells, dropped: set[str]) -> Cells:
     stays = np.array([name not in dropped for name in cells.names])
     kept, starts = stays[cells.items], cells.starts
@@ -87,7 +93,9 @@ def sitting_blocks(
     """Blocks for one pass, without the `unscored` items that the bank lacks; and remarks."""
     entries = as_list(unscored)
     new = [str(entry) for entry in entries if not _matched([entry], bank.names)]
-    if excluded := bool(new and (as_paths(source) or (is_frame(source) and options.get("responses")))):
+    if excluded := bool(
+        new and (as_paths(source) or (is_frame(source) and options.get("responses")))
+    ):
         # Left to the reader, these need no key.
         options = {**options, "exclude": [*as_list(options.get("exclude")), *new]}
     source, options, notes = with_marking(source, options, bank)

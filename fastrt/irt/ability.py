@@ -2,8 +2,8 @@
 
 EAP and MAP take the bank's population as their prior. With l the log-chance of an answer, ML solves
 Σ l′ = 0, and WLE adds Warm's Σ(P′P″/P) / 2I. Huber and bisquare weight each term by its item's
-logit, so that items far from the person count less (Schuster and Yuan, 2011). "sum" is the EAP given
-the raw score alone. A bank's unscored items never count.
+logit, so that items far from the person count less (Schuster and Yuan, 2011). "sum" is the EAP
+given the raw score alone. A bank's unscored items never count.
 """
 
 from dataclasses import replace

@@ -55,7 +55,10 @@ def _tilts(counted: Counted, above: Floats) -> Tilts:
 
 def pattern_chances(data: Data, bank: ItemBank, answers: Ints) -> Floats:
     """By person and cut, the chance of lying above it, given all of their `answers` that count."""
-    cells, cuts = bank_scores(data, bank.without_unscored()).cells("responses"), bank.rules.theta_cuts
+    cells, cuts = (
+        bank_scores(data, bank.without_unscored()).cells("responses"),
+        bank.rules.theta_cuts,
+    )
     if (counted := counted_items(cells, bank)) is None:
         return np.full((len(data), len(cuts)), np.nan)
     items, values, numbers = counted.chosen

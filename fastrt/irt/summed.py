@@ -26,7 +26,9 @@ class Summed(NamedTuple):
 
 def _recursion(counted: Counted, cuts: Floats) -> Recursion:
     nodes, table, points = counted.nodes, counted.table, counted.marking.points
-    scores = np.where(counted.score_zero < 0, 0, counted.chosen.items.scores[counted.chosen.numbers])
+    scores = np.where(
+        counted.score_zero < 0, 0, counted.chosen.items.scores[counted.chosen.numbers]
+    )
     item, score = np.nonzero(np.arange(points.shape[1]) < scores[:, None])
     by_outcome = np.zeros(len(table), np.int64)
     by_outcome[counted.score_zero[item] + score] = points[item, score]
@@ -61,7 +63,9 @@ def given_sums(codes: Cells, counted: Counted, cuts: Floats) -> Summed:
     _check_length(int(answers.max(initial=0)))
     sums = sum_answers(codes, marking.signs, marking.offsets - marking.lowest).astype(np.int64)
     # Whole numbers add up alike in any order. Keys only bring equal sets of items together.
-    keys = sum_answers(codes, none, counts * np.random.default_rng(0).integers(1 << 40, size=len(none)))
+    keys = sum_answers(
+        codes, none, counts * np.random.default_rng(0).integers(1 << 40, size=len(none))
+    )
     rows = np.argsort(keys)
     found = np.empty((codes.rows, 2 + len(cuts)))
     found[rows] = _expectations(codes, counted, Wanted(rows, keys[rows], sums[rows]), cuts)
@@ -78,5 +82,7 @@ def every_sum(form: Cells, counted: Counted, cuts: Floats) -> tuple[Ints, Summed
         reached = np.unique(reached[:, None] + points)
     wanted = Wanted(np.zeros_like(reached), np.zeros(len(reached)), reached)
     found = _expectations(form, counted, wanted, cuts)
-    summed = Summed(found[:, 0].copy(), found[:, 1], found[:, 2:].copy(), np.full(len(found), answers))
+    summed = Summed(
+        found[:, 0].copy(), found[:, 1], found[:, 2:].copy(), np.full(len(found), answers)
+    )
     return reached + int(counted.marking.lowest.sum()), summed

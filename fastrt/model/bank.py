@@ -390,7 +390,10 @@ class ItemBank(Result):
         return _from_keywords, (self.keywords(),)
 
     def to_json(self) -> str:
-        return json.dumps(to_document(self.keywords(), self.rules), indent=1, ensure_ascii=False) + "\n"
+        return (
+            json.dumps(to_document(self.keywords(), self.rules), indent=1, ensure_ascii=False)
+            + "\n"
+        )
 
     def save(self, path: PathLike) -> None:
         """Write JSON that `load` restores exactly."""

@@ -97,7 +97,9 @@ def _key(given: Any) -> FixedDict | None:
         raise InputError("A bank's key must map items to their right answers.")
     key = {}
     for item, own in given.items():
-        listed = _texts(f"The key of item {item!r}", own.split("|") if isinstance(own, str) else own)
+        listed = _texts(
+            f"The key of item {item!r}", own.split("|") if isinstance(own, str) else own
+        )
         if not (answers := FixedList(filter(None, map(normalised, listed)))):
             raise InputError(f"The key has no right answer for item {item!r}.")
         key[str(item)] = answers

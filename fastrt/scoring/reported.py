@@ -15,7 +15,7 @@ from fastrt.errors import InputError
 from fastrt.io.inputs import check_bank
 from fastrt.io.options import as_list
 from fastrt.io.selection import select_items
-from fastrt.io.sitting import Overrides, under_rules
+from fastrt.io.sitting import Overrides, checked_rules
 from fastrt.irt.ability import Ability, estimate_ability, summed_ability
 from fastrt.irt.classification import Accuracy, Classified, classify, pattern_chances
 from fastrt.irt.counted import counted_items, raw_scores
@@ -115,8 +115,7 @@ def conversion_table(
     `items` names those of one form, if the bank has more. The other options are those of `score`.
     """
     check_bank(bank)
-    bank, notes = under_rules(bank, Overrides(unscored, scale, cuts))
-    select_items(map(str, as_list(unscored)), bank.names, "--unscored")
+    bank, notes = checked_rules(bank, Overrides(unscored, scale, cuts))
     entries, rules = list(map(str, as_list(items))), bank.rules
     names = select_items(entries, bank.names, "--items") if entries else bank.names
     form = Cells.dense(np.zeros((1, len(names)), np.int8), names)

@@ -1,7 +1,7 @@
 """One pass of scoring: each block's table, and the totals for the summary."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -9,15 +9,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fastrt.calibration import calibrate
 from fastrt.choices import ABILITY_METHODS, SPEED_METHODS
 from fastrt.data.checks.sketch import Sketch
 from fastrt.data.core import Data
-from fastrt.data.results import Table, arrow_table, status_column
+from fastrt.data.results import arrow_table, status_column
 from fastrt.data.statuses import CONSTANT_TIMES, WORDS
 from fastrt.data.tally import Count, count_statuses
 from fastrt.errors import check_choice, counted, listing
-from fastrt.io.inputs import as_blocks, check_bank, kept_blocks, scorable
+from fastrt.io.inputs import scorable
 from fastrt.io.ledger import Ledger, Receipt, receipt
 from fastrt.model.bank import NEEDS, ItemBank
 from fastrt.runtime.blocks import Blocks

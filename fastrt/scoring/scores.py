@@ -32,7 +32,7 @@ class Prepared(NamedTuple):
     notes: list[str]
 
 
-def check_model(bank: ItemBank, model: Any, guessing: float | None) -> None:
+def _check_model(bank: ItemBank, model: Any, guessing: float | None) -> None:
     """A bank has its models. Naming them again is harmless, and naming others is a mistake."""
     if (model is None and guessing is None) or "responses" not in bank.kinds:
         return
@@ -41,7 +41,9 @@ def check_model(bank: ItemBank, model: Any, guessing: float | None) -> None:
     stored = bank.responses
     for item, family in enumerate(stored.models if model is None else models_of(model, bank.names)):
         own = stored.models[item]
-        other_guessing = own == "3pl" and guessing is not None and abs(bank.guessing[item] - guessing) > 1e-9
+        other_guessing = (
+            own == "3pl" and guessing is not None and abs(bank.guessing[item] - guessing) > 1e-9
+        )
         if stored.used[item] and (own != family or other_guessing):
             raise InputError(
                 f"--model and --guessing are for calibration, and the bank has another {own} "
@@ -64,7 +66,7 @@ def prepare(
         bank = calibrate(blocks, **calibrating, **rules._asdict())
         return Prepared(blocks, bank, bank.notes)
     check_bank(bank)
-    check_model(bank, model, calibrating.get("guessing"))
+    _check_model(bank, model, calibrating.get("guessing"))
     ruled, notes = under_rules(bank, rules)
     blocks, remarks = sitting_blocks(data, options, ruled, rules.unscored)
     return Prepared(blocks, ruled, remarks + notes)
@@ -120,7 +122,9 @@ def score(
     )
     calibrating = {"model": model, "guessing": guessing, "nulls": screen}
     calibrating |= {"time_method": time_method, "response_method": response_method}
-    blocks, bank, notes = prepare(data, bank, options, Overrides(unscored, scale, cuts), calibrating)
+    blocks, bank, notes = prepare(
+        data, bank, options, Overrides(unscored, scale, cuts), calibrating
+    )
     run = Run(bank, settings)
     table = pa.concat_tables(list(run.tables(blocks)))
     standing = run.totals.standings.get("theta")

@@ -72,7 +72,10 @@ def summed_expectations(
     highest, own = 0, span(part, parts, len(wanted.rows))
     for at in own:
         highest = max(highest, wanted.sums[at])
-    work, totals = scratch(highest + 1, 2 * LANES), scratch(highest + 1, len(test.functions) * LANES)
+    work, totals = (
+        scratch(highest + 1, 2 * LANES),
+        scratch(highest + 1, len(test.functions) * LANES),
+    )
     items, stamps = np.empty(cells.longest, np.int64), np.full(len(test.most), -1)
     stamp, held, least, most = -2, -1, 0, -1  # of the set of items whose totals are at hand
     for at in own:
