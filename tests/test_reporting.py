@@ -280,7 +280,10 @@ def test_kept_columns_and_levels_stay_text(exam, bank, folder):
     assert list(found.columns())[-2:] == ["site", "level_kept"]
     found.save("scores.csv")
     found.save("scores.xlsx")
-    saved, book = pd.read_csv("scores.csv", dtype=str), pd.read_excel("scores.xlsx", dtype=str)
+    saved, book = (
+        pd.read_csv("scores.csv", dtype=str),
+        pd.read_excel("scores.xlsx", dtype=str, engine="openpyxl"),
+    )
     assert list(saved.site[:4]) == ["'=1+1", "007", 'a,"b"', "'@x"]
     assert (set(saved.level), set(book.level)) == ({"'-low", "'=top"}, {"-low", "=top"})
     assert list(book.site) == list(texts)
