@@ -62,7 +62,8 @@ def pattern_chances(data: Data, bank: ItemBank, answers: Ints) -> Floats:
     if (counted := counted_items(cells, bank)) is None:
         return np.full((len(data), len(cuts)), np.nan)
     items, values, numbers = counted.chosen
-    above, tilts, sums = counted.above(cuts), _NO_TILTS, np.zeros(0)
+    above, tilts = counted.above(cuts), _NO_TILTS
+    sums: Floats = np.zeros(0)
     if items.linear and (answers == len(items)).any():
         slopes = np.where(numbers < 0, 0.0, values[numbers, 0])
         key = "tilts", tuple(cells.names), cells.longest

@@ -175,4 +175,4 @@ class Rules:
         cuts = {cut["level"]: cut["from"] for cut in document["cuts"]}
         if len(cuts) < len(document["cuts"]):
             raise ValueError("a level is named twice")
-        return cls(**document | {"cuts": cuts})
+        return cls(**dict(document, cuts=cuts))
