@@ -67,13 +67,13 @@ def _rules(
     blocks: Blocks[Data], anchors: ItemBank | None, given: Overrides
 ) -> tuple[Rules, list[str]]:
     """The new bank's rules, and its notes on them. Anchors set the scale of θ, so theirs hold."""
-    first, inherited, notes = next(iter(blocks)), Rules(), list[str]()
-    if anchors is not None and "responses" in anchors.kinds and "responses" in first.kinds:
+    kinds, keyed, omits = next(iter(blocks.map(attrgetter("kinds", "key", "omits"))))
+    inherited, notes = Rules(), list[str]()
+    if anchors is not None and "responses" in anchors.kinds and "responses" in kinds:
         anchors, notes = under_rules(anchors, given)
         inherited = anchors.rules
-    keys = blocks.map(attrgetter("key")) if first.key else [inherited.key or {}]
+    keys = blocks.map(attrgetter("key")) if keyed else [inherited.key or {}]
     key = {item: answers for own in keys for item, answers in own.items()} or None
-    omits = first.omits if first.responses is not None else Rules.omits
     rules = replace(inherited.overridden(given.scale, given.cuts), key=key, omits=omits)
     if given.unscored is not None or rules.unscored:
         names = united(blocks.map(attrgetter("items")))
