@@ -31,6 +31,7 @@ def as_long(wide, *own):
 
 def same(data, scores):
     np.testing.assert_array_equal(np.asarray(data.responses), scores)
+    assert data.responses.values.flags.c_contiguous  # as the kernels assume
 
 
 @pytest.fixture
@@ -64,6 +65,15 @@ def test_forms_of_a_key(tmp_path, text):
         data = read(frame, responses="*", key=key)
         same(data, [[1, 1, 0], [0, 1, 2], [1, 0, 1], [np.nan, 0, 1]])
         same(read(frame, responses="*", key=data.key), np.asarray(data.responses))
+
+
+def test_a_key_gives_the_results_of_scores():
+    letters, scores = sitting()
+    data = read(letters, key=KEY)
+    keyed, plain = fastrt.fit_irt(data).bank, fastrt.fit_irt(scores).bank
+    np.testing.assert_allclose(keyed.slope, plain.slope)
+    abilities = fastrt.estimate_ability(data, keyed), fastrt.estimate_ability(scores, plain)
+    np.testing.assert_allclose(*(ability.theta for ability in abilities))
 
 
 def test_bad_keys_and_codes_name_the_item():

@@ -66,7 +66,8 @@ def read_answers(
     for mark, reason in reasons(options).items():
         if missing is not None and mark in numbers:
             missing[reason] += int(np.count_nonzero(cells == mark))
-    return cells.reshape(len(columns), len(batch)).T, list(labels)
+    # Kernels take responses row by row.
+    return np.ascontiguousarray(cells.reshape(len(columns), len(batch)).T), list(labels)
 
 
 def renumbered(cells: Array, own: list[str], labels: dict[str, int]) -> Array:
@@ -101,7 +102,7 @@ def with_scores(block: Data, labels: list[str], plan: Plan) -> Data:
     if options.omits != "wrong":
         table[(table < 0) & (table != _NO_SCORE)] = -1
     slots = cells.values + (cells.items.astype(np.intp) * table.shape[1] + len(marks))
-    scores = table.take(slots.T).T
+    scores = table.take(slots)
     if scores.min(initial=0) == _NO_SCORE:
         row, item, label = cells.place(scores == _NO_SCORE)
         raise InputError(

@@ -1,4 +1,4 @@
-"""Item analysis, how well each item fits a bank in new data, and whether its parameters have drifted."""
+"""Item analysis, and each item's fit to a bank and drift from it."""
 
 from fastrt.item_checks.analysis import item_analysis
 from fastrt.item_checks.tables import item_drift, item_fit
