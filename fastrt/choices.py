@@ -8,12 +8,8 @@ MODELS = ("2pl", "rasch", "3pl", "graded", "partial")
 RESPONSE_METHODS = ("auto", "ml", "erbm", "irbm", "irbmp", "jackknife", "bootstrap", "rmml")
 MODELS = ("2pl", "rasch", "3pl", "graded", "partial")
 UNITS = ("s", "ms", "min", "log")
-BANK_FIELDS = (
-    *("alpha", "beta", "slope", "intercept"),
-    *("alpha_se", "beta_se", "slope_se", "intercept_se"),
-)
 TABLE_STYLES = ("fastrt", "mirt", "irt")
-TABLE_LAYOUTS = ("fastrt", "tam", "catr")
+TABLE_LAYOUTS = ("fastrt", "tam", "catr", "graded", "partial")
 TRAITS = ("normal", "t5", "beta")
 REPEATS = ("error", "sum")
 

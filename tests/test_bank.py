@@ -139,8 +139,6 @@ def test_tables_from_mirt(folder):
     )
     probit = ItemBank.from_table(pd.DataFrame({"a": [1.0], "b": [0.5]}, index=["Q1"]), 1.7)
     assert (probit.names, probit.slope[0], probit.difficulty[0]) == (["Q1"], 1.7, 0.5)
-    with pytest.raises(InputError, match="no 2PL"):
-        ItemBank.from_table(pd.DataFrame({"a": [1.0], "b": [0.5], "g": [0.2]}))
 
 
 def test_names_match_in_another_case_only_if_unambiguous():

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 import fastrt
 from fastrt import InputError, ItemBank
+from fastrt.model.population import Population
 
 
 def table(text, **options):
@@ -37,7 +38,8 @@ def table(text, **options):
         ),
         ("Question,a,b,model,writer,a2 / p,2,-0.5,2PL,Ann,0 / q,0.5,2,2pl,Bo,", {}),
         ("item,a,b,shelf / p,2,-0.5,3 / q,0.5,2,4", {"ignore_columns": ["shelf"]}),
-        (",items.a1,items.d,means,F1 / p,1,0,1,4 / q,0.25,-1.25,1,4", {}),
+        (",items.a1,items.d,means,F1 / p,2,1,1,4 / q,0.5,-1,1,4", {}),
+        ("item,a,b1,b2,c / p,2,-0.5,,0 / q,0.5,2,,0", {}),
     ],
 )
 def test_every_layout_gives_the_same_items(folder, text, options):
@@ -49,11 +51,29 @@ def test_every_layout_gives_the_same_items(folder, text, options):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("item,a,b,guessing / p,2,1,0 / q,1,1,0.2", "'q'.*'guessing'.*3PL"),
+        ("item,a,b,guessing / p,2,1,0 / q,1,1,20", "'q'.*guessing must lie"),
+        ("item,a,b,model / p,2,1,3PL", "no guessing"),
+        ("item,a,b,c,model / p,2,1,0.2,2PL", "its model has none"),
+        ("item,a,b,model / p,2,1,nominal", "nominal"),
+        ("item,a,b1,b2 / p,2,0, / q,1,0,1", "'q'.*--layout graded.*--layout partial"),
+        ("item,a,d1,d2 / p,2,1,0", "--layout graded"),
+        ("item,a,b1,b2,model / p,2,0,1,2PL", "only one step"),
+        (",a1,d1,d2 / p,2,1,0 / q,1,0,1", "'q'.*out of order.*--layout partial"),
+        ("item,a,b1,b2,model / p,2,1,0,GRM", "'p'.*out of order"),
+        (",a1,d1,d2,d3 / p,2,1,,0", "a step is blank"),
+        ("item,a,b,d1,d2,model / p,2,1,0.5,-0.5,GPCM", "a location and steps"),
+        (",a1,b1,b2,c / p,1.5,0,1,-0.3", "rating scale"),
+        (",a1,ak0,ak1,ak2,d0,d1,d2 / p,2,0,0.8,2,0,1,0", "nominal"),
+        ("item,AXsi_.Cat1,AXsi_.Cat2,B.Cat1.Dim1,B.Cat2.Dim1 / p,1,2,0.8,1.9", "nominal"),
+        (",a1,d0,d1,d2 / p,2,1,1,0", "d0 must be 0"),
+        (",a1,d0,d1,d2,model / p,2,0,1,0,graded", "gpcm's columns"),
+        (",a1,d1,d2,categories / p,2,1,0,1 2 3 4", "one for each score"),
+        (",a1,d1,d2,categories / p,2,1,0,1 2 3 / q,2,1,0,1-3", "'q'.*list the code"),
+        ("item,model,slope,intercept / p,rasch,1,0 / q,rasch,1,1", "--ability-sd"),
         ("item,a,b,c,d / p,2,1,0,0.95", "'d'.*4PL"),
         *(
             (f"item,a,d,{step} / p,2,1, / q,1,1,0", "several scores")
-            for step in ("d_1", "d2", "b1", "step", "Step 2", "tau.Cat1", "AXsi_.Cat2")
+            for step in ("step", "Step 1", "tau.Cat1", "threshold_1", "b0", "d100")
         ),
         ("item,alpha,beta,tau.Cat1 / p,2,3,1", "several scores"),
         ("item,a1,a2,d / p,2,1,1", "further trait"),
@@ -85,11 +105,11 @@ def test_what_could_change_the_model_is_refused(folder, text, message):
 def test_a_rasch_fit_keeps_its_variance(folder):
     whole = table(",items.a1,items.d,items.g,items.u,means,F1 / p,1,1,0,1,0,4 / q,1,-2,0,1,0,4")
     assert whole == table(",a1,d / p,1,1 / q,1,-2", ability_sd=2)
-    assert "2 × theta" in whole.notes[0]
+    assert (whole.models, whole.population.prior) == (["rasch"] * 2, (0, 2))
     grid = np.linspace(-16, 16, 2001)
     posterior = np.exp(-(grid**2) / 8) / (1 + np.exp(-1 - grid)) / (1 + np.exp(2 - grid))
     theta = fastrt.estimate_ability([[1, 1]], whole).theta
-    assert_allclose(2 * theta, np.average(grid, weights=posterior), atol=1e-4)
+    assert_allclose(theta, np.average(grid, weights=posterior), atol=1e-4)
 
 
 @pytest.mark.parametrize("style", ["fastrt", "mirt", "irt"])
@@ -100,9 +120,79 @@ def test_own_tables_are_never_ambiguous(folder, style):
     assert table("item,alpha,beta / p,2,3.5 / q,2,4.1").kinds == ["times"]
 
 
+@pytest.mark.parametrize(
+    ("text", "options", "model", "steps"),
+    [
+        (",a1,d1,d2 / p,2,1,-3", {}, "graded", [1, -3]),
+        (",a1,d1,d2 / p,2,1,-3", {"layout": "partial"}, "partial", [1, -3]),
+        (",a1,ak0,ak1,ak2,d0,d1,d2 / p,2,0,1,2,0,1,-3", {"layout": "graded"}, "partial", [1, -3]),
+        ("item,a,b1,b2 / p,2,-0.5,1.5", {"layout": "graded"}, "graded", [1, -3]),
+        ("item,a,b_1,b_2,Model / p,2,-0.5,1.5,GPCM", {}, "partial", [1, -2]),
+        (f"item,a,b1,b2,D,model / p,{2 / 1.7},-0.5,1.5,1.7,GRM", {}, "graded", [1, -3]),
+        (
+            "item,xsi.item,AXsi_.Cat1,AXsi_.Cat2,B.Cat1.Dim1,B.Cat2.Dim1 / p,1.5,-1,3,2,4",
+            {},
+            "partial",
+            [1, -3],
+        ),
+    ],
+)
+def test_steps_in_every_layout(folder, text, options, model, steps):
+    bank = table(text, **options)
+    assert (bank.models, bank.categories) == ([model], [(0, 1, 2)])
+    assert_allclose([*bank.slope, *bank.steps[0]], [2, *steps])
+
+
+def test_guessing_counts_in_scores(folder):
+    bank = table("item,a,b,c,d / p,2,1,0.25,1 / q,1,0,0,1")
+    assert bank.models == ["3pl", "2pl"]
+    grid = np.linspace(-8, 8, 1001)
+    posterior = np.exp(-(grid**2) / 2) * (0.25 + 0.75 / (1 + np.exp(2 - 2 * grid)))
+    theta = fastrt.estimate_ability([[1, np.nan]], bank).theta
+    assert_allclose(theta, np.average(grid, weights=posterior), atol=1e-4)
+
+
+def test_ratings_may_start_at_1(folder):
+    text = ",a1,d,d1,d2 / p,2,,1,0 / q,1,1,,"
+    assert "--lowest-code 1" in table(text).notes[-1]
+    assert table(text, lowest_code=1).categories == [(1, 2, 3), (0, 1)]
+    with pytest.raises(InputError, match="there are none"):
+        table(",a1,d / p,2,1", lowest_code=1)
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx", "parquet"])
+@pytest.mark.parametrize("style", ["fastrt", "mirt", "irt"])
+@pytest.mark.parametrize("scaling", [1, 1.7])
+def test_every_family_round_trips(folder, ending, style, scaling):
+    gap, steps = np.nan, [[0.1], [-1], [2], [0], [1, 0.3, -1 / 3], [1, 2], [0.4], []]
+    bank = ItemBank(
+        models=["rasch", "2pl", "3pl", "3pl", "graded", "partial", "partial", "graded"],
+        slope=[1, 1, 1.3, 0.9, -2 / 3, 0.7, 1.1, gap],
+        steps=[own + [gap] * (3 - len(own)) for own in steps],
+        guessing=[0, 0, 0.21, 0, 0, 0, 0, gap],
+        categories=[*[(0, 1)] * 4, (1, 2, 4, 5), (0, 1, 2), (1, 2), (1, 2, 3)],
+        population=Population(mean=-1 / 3, sd=2**0.5),
+    )
+    bank.to_table(f"t.{ending}", style, scaling)
+    back = ItemBank.from_table(f"t.{ending}", scaling)
+    assert (back.models, back.categories, back.notes) == (bank.models, bank.categories, [])
+    for field in ("slope", "steps", "guessing"):
+        assert_allclose(getattr(back, field), getattr(bank, field), rtol=1e-14)
+    assert_allclose(back.population.prior, bank.population.prior, rtol=1e-14)
+    if scaling == 1 and style != "irt" and ending != "xlsx":
+        assert back == bank
+
+
 def test_tables_of_fits_are_read():
     data = fastrt.simulate.exam(300, 5, 0).data
-    for fit in (fastrt.fit_2pl(data), fastrt.fit_lognormal(data)):
+    models = ["rasch", "3pl", "graded", "partial", "2pl"]
+    mixed = fastrt.simulate.exam(300, 5, 0, model=models).responses + np.eye(5)[2]
+    for fit in (
+        fastrt.fit_2pl(data),
+        fastrt.fit_lognormal(data),
+        fastrt.fit_irt(data, "rasch"),
+        fastrt.fit_irt(mixed, dict(enumerate(models, 1))),
+    ):
         back = ItemBank.from_table(fit.to_pandas())
         assert back.to_arrow() == fit.bank.to_arrow()
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from fastrt.scoring.scores import Prepared
 
 DATA_ERROR, SYSTEM_ERROR, INTERRUPTED = 1, 3, 130  # click gives 2 for usage errors
-_TABLE_OPTIONS = ("scaling", "layout", "ability_sd", "ignore_columns", "encoding")
+_TABLE_OPTIONS = ("scaling", "layout", "ability_sd", "lowest_code", "ignore_columns", "encoding")
 
 
 def say(*lines: str) -> None:

@@ -209,10 +209,18 @@ tables = _together(
         help="A parameter table's constant, as 1.7.",
     ),
     click.option(
-        "--layout", type=click.Choice(choices.TABLE_LAYOUTS), help="Whose table it is, if in doubt."
+        "--layout",
+        type=click.Choice(choices.TABLE_LAYOUTS),
+        help="Whose table it is, or whose steps, if in doubt.",
     ),
     click.option(
         "--ability-sd", type=float, metavar="SD", help="The SD of ability on a table's scale."
+    ),
+    click.option(
+        "--lowest-code",
+        type=click.IntRange(0, choices.MAX_CODE),
+        metavar="CODE",
+        help="The code for a score of 0 on a table's items with steps.  [default: 0]",
     ),
     _several("--ignore-columns", "NAMES", "A table's columns to leave unread.", _names),
 )

@@ -15,9 +15,9 @@ from fastrt.data.core import KINDS, Kind, check_names
 from fastrt.data.results import FixedDict, FixedList, Result
 from fastrt.errors import InputError, check_choice, counted, listing
 from fastrt.model.document import Null, from_document, to_document
-from fastrt.model.families import DEFAULT, EXTRAS
+from fastrt.model.families import DEFAULT, EXTRAS, FAMILIES
 from fastrt.model.population import STANDARD, Population
-from fastrt.model.responses import Categories, ResponseModel
+from fastrt.model.responses import BINARY, Categories, ResponseModel
 from fastrt.model.rules import Rules, Scale
 from fastrt.runtime.arrays import Bools, Floats, Ints, frozen
 from fastrt.runtime.atomic import PathLike, replacing
@@ -377,7 +377,19 @@ class ItemBank(Result):
             columns["model"] = list(model.models)
         found = estimates | {f"{name}_se": error for name, error in errors.items()}
         found["difficulty"] = self.difficulty if "intercept" in estimates else None
-        return columns | {name: column for name, column in found.items() if column is not None}
+        columns |= {name: column for name, column in found.items() if column is not None}
+        return columns if model is None else columns | self._reading_columns()
+
+    def _reading_columns(self) -> dict[str, Any]:
+        """The codes and the population, unless they are those of a plain 2PL or 3PL."""
+        model, columns = self.responses, dict[str, Any]()
+        ordinal = not all(FAMILIES[name].binary for name in set(model.models))
+        if ordinal or set(model.categories) != {BINARY}:
+            columns["categories"] = [" ".join(map(str, own)) for own in model.categories]
+        if self.population.prior != STANDARD.prior or "rasch" in model.models:
+            for name, value in zip(("mean", "sd"), self.population.prior, strict=True):
+                columns[f"ability_{name}"] = np.full(len(self), value)
+        return columns
 
     def summary(self) -> list[str]:
         return [f"ItemBank: {counted(len(self), 'item')}; {' and '.join(self.kinds)}.", *self.notes]
@@ -403,11 +415,11 @@ class ItemBank(Result):
     def to_table(self, path: PathLike | None, style: str = "fastrt", scaling: float = 1.0) -> None:
         """Write the parameters as CSV, Parquet or Excel, divided by `scaling` (1.7 for probits).
 
-        `style` "mirt" names them a1 and d, and "irt" a and b.
+        `style` "mirt" names them a1, d, g and d1, d2, …, and "irt" a, b, g and b1, b2, ….
         """
-        from fastrt.io.parameters import write_table
+        from fastrt.io.parameters.writing import write_table
 
-        write_table(self.columns(), path, style, scaling)
+        write_table(self, path, style, scaling)
         if rules := self.rules.keywords():
             logging.getLogger("fastrt").warning(
                 "A table holds the parameters alone, without the bank's %s. Score with a .json "
@@ -422,6 +434,7 @@ class ItemBank(Result):
         *,
         layout: str | None = None,
         ability_sd: float | None = None,
+        lowest_code: int | None = None,
         ignore_columns: str | Sequence[str] = (),
         encoding: str | None = None,
         decimal: str | None = None,
@@ -429,15 +442,18 @@ class ItemBank(Result):
     ) -> "ItemBank":
         """Read a file or frame of fastrt's, mirt's, TAM's or catR's, in full or not at all.
 
-        Its logit is `scaling`·a(θ − b). `layout` ("fastrt", "tam" or "catr") settles what the
-        columns mean, `ability_sd` is the SD of θ, and `ignore_columns` are left unread. The
-        other options are those of `read`.
+        Its logit is `scaling`·a(θ − b). `layout` settles whose columns they are ("fastrt", "tam"
+        or "catr"), or whose steps ("graded" or "partial"). `ability_sd` is the SD of θ, and
+        `lowest_code` the code for a score of 0 on items with steps. `ignore_columns` are left
+        unread. The other options are those of `read`.
         """
-        from fastrt.io.parameters import read_table
+        from fastrt.io.parameters.reading import read_table
 
         reading = {"encoding": encoding, "decimal": decimal, "sheet": sheet}
         return ItemBank(
-            **read_table(source, scaling, layout, ability_sd, ignore_columns, **reading)
+            **read_table(
+                source, scaling, layout, ability_sd, lowest_code, ignore_columns, **reading
+            )
         )
 
     @staticmethod

@@ -13,23 +13,29 @@ class Layout:
     marks: Collection[str] = ()
 
 
-# Roles by a pattern for the column's key, unless the layout says otherwise.
+_K = r"([1-9]\d?)"  # a score above 0
+# Roles by a pattern for the column's key, unless the layout says otherwise. The first fit counts.
 _ROLES = {
     "slope|a|a1|discrimination|b_cat1_dim1": "slope",
     "intercept|d": "intercept",
     "difficulty|b": "difficulty",
-    "xsi|xsi_item|axsi_cat1": "minus_intercept",
+    "xsi|xsi_item": "minus_intercept",
     "c|g|guess|guessing|lower|lower_asymptote": "guessing",
     "u|upper|upper_asymptote": "upper",
-    r"(d|b|ak|c|delta|beta|tau|step|threshold|cb)_?(cat)?\d+|steps?|thresholds?": "step",
-    r"axsi_cat\d+|b_cat\d+_dim1": "step",
+    f"(?:d|step)_?{_K}": r"step_\1",
+    f"axsi_cat{_K}": r"minus_step_\1",
+    f"b_?{_K}": r"threshold_\1",
+    # Only partial-credit items have these: a step for the score 0, and each score's weight on θ.
+    "d_?0": "step_0",
+    r"ak_?(\d\d?)": r"weight_\1",
+    f"b_cat{_K}_dim1": r"weighted_slope_\1",
+    r"(d|b|ak|c|delta|beta|tau|step|threshold|cb|axsi)_?(cat)?\d+|steps?|thresholds?": "other_step",
     r"(a|slope)_?([2-9]|\d\d+)|b_cat\d+_dim\d+": "other_slope",
     "D|scaling": "scaling",
     "means|ability_mean": "ability_mean",
     "ability_sd": "ability_sd",
     "f1|ability_variance": "ability_variance",
-    "slope_se": "slope_se",
-    "intercept_se": "intercept_se",
+    f"(slope|intercept|guessing|step_{_K})_se": r"\1_se",
 }
 _TIMES = {name: name for name in ("alpha", "beta", "alpha_se", "beta_se")}
 LAYOUTS = {
@@ -37,16 +43,29 @@ LAYOUTS = {
     "fastrt": Layout(_TIMES),
     "tam": Layout({"alpha": "slope", "beta": "difficulty"}),
 }
-# Roles of models that fastrt does not score: the value that leaves a 2PL, and the model.
-BEYOND_2PL = {
-    "guessing": (0.0, "a lower asymptote (3PL)"),
-    "upper": (1.0, "an upper asymptote (4PL)"),
-    "step": (float("nan"), "steps of items with several scores"),
-    "other_slope": (0.0, "slopes on a further trait"),
+UNCLEAR_STEPS = (
+    "steps of items with several scores, which programs define in different ways. Name the columns "
+    "d1, d2, … if they are added to slope × θ, or b1, b2, … if they are points on the scale of θ. "
+    "From TAM, write $item."
+)
+# Roles that fastrt does not read: the value that leaves the model as it is, and what others mean.
+UNREAD = {
+    "upper": (1.0, "an upper asymptote (4PL). fastrt cannot score it."),
+    "other_slope": (0.0, "slopes on a further trait. fastrt cannot score it."),
+    "other_step": (float("nan"), UNCLEAR_STEPS),
 }
+# The words for each family, and the columns in which they stand.
+FAMILY_WORDS = {
+    "rasch": r"rasch|1[ -]?plm?",
+    "2pl": r"2[ -]?plm?",
+    "3pl": r"3[ -]?plm?",
+    "graded": r"graded( response)?( model)?|grm?",
+    "partial": r"(generali[sz]ed )?partial( credit)?( model)?|g?pcm?",
+}
+MODEL_KEYS = "model|irt_model|itemtype|link|metric"
 # Columns that describe the model in words, and the words that fit fastrt's.
 WORDS = {
-    "model|irt_model|itemtype|link|metric": r"[12][ -]?plm?|rasch|dich\w*|drm|logi\w+",
+    MODEL_KEYS: "|".join([*FAMILY_WORDS.values(), r"dich\w*|drm|logi\w+"]),
     "time_unit|unit": "s|sec|seconds?",
 }
 _HARMLESS = re.compile(
@@ -74,7 +93,8 @@ def key_of(heading: str) -> str:
 
 
 def role_of(key: str, layout: Layout) -> str | None:
-    general = (role for pattern, role in _ROLES.items() if re.fullmatch(pattern, key))
+    fits = ((re.fullmatch(pattern, key), role) for pattern, role in _ROLES.items())
+    general = (match.expand(role) for match, role in fits if match)
     return layout.roles.get(key) or next(general, None)
 
 

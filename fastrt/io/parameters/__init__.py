@@ -1,0 +1,1 @@
+"""Item banks as plain parameter tables, which are read in full or refused."""
