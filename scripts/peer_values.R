@@ -19,15 +19,24 @@ with_anchors <- function(table, anchors) {
 
 abilities <- function(fit, sample, method) {
   found <- mirt::fscores(
-    fit, method = method, response.pattern = head(sample, SCORED), mean = 0, cov = matrix(1),
-    quadpts = 201, theta_lim = c(-10, 10)
+    fit, method = method, response.pattern = head(sample, SCORED), quadpts = 201,
+    theta_lim = c(-10, 10)
   )
   list(theta = found[, "F1"], se = found[, "SE_F1"])
 }
 
+# The prior on the logit of guessing is fastrt's.
+with_prior <- function(table) {
+  rows <- table$name == "g" & table$est
+  table$prior.type[rows] <- "norm"
+  table$prior_1[rows] <- -1.4
+  table$prior_2[rows] <- 0.5
+  table
+}
+
 # Parameters keep mirt's names, whatever the item type.
 peer_mirt <- function(sample, case) {
-  table <- mirt::mirt(sample, 1, case$itemtype, pars = "values")
+  table <- with_prior(mirt::mirt(sample, 1, case$itemtype, pars = "values"))
   if (!is.null(case$anchors)) table <- with_anchors(table, case$anchors)
   fit <- mirt::mirt(
     sample, 1, case$itemtype, pars = table, survey.weights = case$counts, SE = TRUE,
@@ -36,10 +45,12 @@ peer_mirt <- function(sample, case) {
   )
   stopifnot(mirt::extract.mirt(fit, "converged"))
   found <- mirt::coef(fit, printSE = TRUE)
-  by_name <- function(row) as.list(as.data.frame(t(sapply(found[colnames(sample)], \(item) item[row, ]))))
+  table_of <- function(...) as.list(as.data.frame(mirt::coef(fit, simplify = TRUE, ...)$items))
+  errors <- lapply(found[colnames(sample)], \(item) as.list(na.omit(item["SE", ])))
   list(
     source = source_of("mirt"), loglik = mirt::extract.mirt(fit, "logLik"),
-    items = by_name("par"), errors = by_name("SE"), trait = as.list(found$GroupPars["par", ]),
+    items = table_of(), irt_items = table_of(IRTpars = TRUE), errors = unname(errors),
+    trait = as.list(found$GroupPars["par", ]),
     abilities = sapply(c("EAP", "MAP", "WLE"), \(method) abilities(fit, sample, method), simplify = FALSE)
   )
 }

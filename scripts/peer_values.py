@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 FOLDER = Path(__file__).parents[1] / "tests" / "data" / "peers"
 PERSONS = 300
@@ -25,6 +25,25 @@ def responses(seed: int, mean: float = 0.0, sd: float = 1.0) -> np.ndarray:
     rng = np.random.default_rng(seed)
     chances = expit(INTERCEPT + SLOPE * rng.normal(mean, sd, (PERSONS, 1)))
     return (rng.random(chances.shape) < chances).astype(float)
+
+
+def item_chances(itemtype: str, item: int, theta: np.ndarray) -> np.ndarray:
+    """Persons by scores. Items with steps have three, four or five scores."""
+    trait = theta * (1.0 if itemtype == "Rasch" else SLOPE[item])
+    cuts = INTERCEPT[item] / 2 + np.linspace(1.3, -1.3, 2 + item % 3)
+    if itemtype == "gpcm":
+        return softmax(0.6 * np.cumsum(np.r_[0, cuts] + trait, axis=1), axis=1)
+    at_least = expit(trait + (cuts if itemtype == "graded" else INTERCEPT[item]))
+    if itemtype == "3PL":
+        at_least = 0.2 + 0.8 * at_least
+    return -np.diff(at_least, prepend=1, append=0)
+
+
+def scores(seed: int, itemtypes: list[str], sd: float = 1.0) -> np.ndarray:
+    rng = np.random.default_rng(seed)
+    theta = rng.normal(0, sd, (PERSONS, 1))
+    chances = [item_chances(own, item, theta) for item, own in enumerate(itemtypes)]
+    return np.column_stack([rng.multinomial(1, own).argmax(axis=1) for own in chances])
 
 
 def times(seed: int) -> np.ndarray:
@@ -53,7 +72,13 @@ def aberrant_responses(seed: int) -> np.ndarray:
     return sample
 
 
+MIXED = ["graded", "3PL", "gpcm", "2PL", "gpcm", "graded", "2PL", "3PL", "3PL"]
 SAMPLES = {
+    "rasch": scores(11, ["Rasch"] * 8, sd=1.4),
+    "3pl": scores(12, ["3PL"] * 10),
+    "graded": scores(13, ["graded"] * 6),
+    "gpcm": scores(14, ["gpcm"] * 6),
+    "mixed_missing": with_gaps(scores(15, MIXED), 16),
     "responses": responses(1),
     "responses_missing": with_gaps(responses(2), 3),
     "responses_abler": responses(4, mean=0.5, sd=1.3),
@@ -78,6 +103,11 @@ CASES: dict[str, dict[str, Any]] = {
         "sample": "responses_abler",
         "anchors": {"a1": SLOPE[:4].tolist(), "d": INTERCEPT[:4].tolist()},
     },
+    "rasch": {"peer": "mirt", "itemtype": "Rasch", "sample": "rasch"},
+    "3pl": {"peer": "mirt", "itemtype": "3PL", "sample": "3pl"},
+    "graded": {"peer": "mirt", "itemtype": "graded", "sample": "graded"},
+    "gpcm": {"peer": "mirt", "itemtype": "gpcm", "sample": "gpcm"},
+    "mixed_missing": {"peer": "mirt", "itemtype": MIXED, "sample": "mixed_missing"},
     "lognormal": {"peer": "lavaan", "sample": "times"},
     "lognormal_missing": {"peer": "lavaan", "sample": "times_missing"},
     "screen_times": {
