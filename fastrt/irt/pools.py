@@ -79,5 +79,6 @@ def pooled_products(
         sums[0] += scores @ scores.T
     sums[1] += means.T @ (means * pools.masses[:, None])
     halves = np.zeros((2, parameters, parameters))
-    np.add.at(halves, (slice(None), *np.ix_(slots.places, slots.places)), 0.5 * sums)
+    for half, own in zip(halves, sums, strict=True):
+        np.add.at(half, np.ix_(slots.places, slots.places), 0.5 * own)
     return halves

@@ -96,7 +96,7 @@ def _gather(
             count += np.uint64(taken)
         for line in range(constants.shape[1]):
             store(0.0, own, line, count)
-        person.counts[shape], answers = count, answers + np.int64(count)
+        person.counts[shape], answers = count, answers + int(np.int64(count))
     return answers, holds_above, holds_below
 
 
