@@ -54,7 +54,7 @@ def test_letters_are_scored_in_any_number_of_pieces(tmp_path, pieces, long):
     "text",
     [
         'item,key\na,"1,3"\nb,b\nc,scored\n',
-        "Question;Topic;Correct answer\nA;x;3.0 | 1\nB;y; B\nC;z;Scored\n",
+        "Question;Topic;Correct answer\nA;x;3.0 | 1e+00\nB;y; B\nC;z;Scored\n",
         "a,b,c\n1|3,B,scored\n",
     ],
 )

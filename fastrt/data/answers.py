@@ -18,7 +18,7 @@ Key: TypeAlias = dict[str, tuple[str, ...]]
 SCORED = ("SCORED",)
 # The option of an omitted answer that counts as wrong. No normalised text is in lower case.
 OMITTED = "omitted"
-NUMBER = re.compile(r"[+-]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})")
+NUMBER = re.compile(r"[+-]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})(E[+-]\d\d?)?")
 
 
 def normalised(answer: Any) -> str:

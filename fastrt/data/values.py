@@ -68,7 +68,7 @@ def as_responses(cells: Cells, place: Place) -> Cells:
         values = values.astype(float)
     codes, valid = encode_responses(cells.holding(values).layout())
     if not valid:
-        wrong = (codes.reshape(values.shape) < 0) & ~np.isnan(values)
+        wrong = (codes.reshape(values.shape) != values) & ~np.isnan(values) | (values < 0)
         row, item, _ = cells.place(wrong)
         others = np.unique(values[wrong & (cells.items == item)])
         raise InputError(

@@ -46,23 +46,40 @@ def check_options(count: int, items: int, source: str) -> None:
         )
 
 
+def _encoded(text: Any) -> tuple[Array, dict[int, str]]:
+    """A number for each cell, and the text of each number. A single letter is its own number."""
+    offsets = np.frombuffer(text.buffers()[1], np.int32, len(text) + 1)
+    lengths = np.diff(offsets)
+    if lengths.max(initial=0) != 1:
+        encoded = text.dictionary_encode()
+        return encoded.indices.to_numpy(), dict(enumerate(encoded.dictionary.to_pylist()))
+    letters = np.frombuffer(text.buffers()[2], np.uint8, offsets[-1])
+    lowest, highest = int(letters.min()), int(letters.max())
+    raw, entries = letters.tobytes(), letters
+    typed = {byte: chr(byte) for byte in range(lowest, highest + 1) if byte in raw}
+    if len(letters) < len(text):
+        entries, typed[highest + 1] = np.full(len(text), highest + 1, np.uint8), ""
+        entries[lengths > 0] = letters
+    return entries, typed
+
+
 def read_answers(
     plan: Plan, batch: Any, missing: Counter[str] | None = None
 ) -> tuple[Array, list[str]]:
     """Rows by columns of label numbers and marks, and the labels."""
     options, columns = plan.options, list(plan.measures["responses"].values())
     text = pa.concat_arrays([as_text(batch[str(column)]) for column in columns])
-    encoded = text.dictionary_encode()
-    check_options(len(encoded.dictionary), len(columns), plan.source)
+    entries, texts = _encoded(text)
+    check_options(len(texts), len(columns), plan.source)
     marks = dict.fromkeys(_BLANKS, EMPTY)
     marks |= {normalised(code): EMPTY - at for at, code in enumerate(options.response_codes, 1)}
     labels: dict[str, int] = {}
-    numbers = np.empty(len(encoded.dictionary), np.int16)
-    for entry, typed in enumerate(encoded.dictionary.to_pylist()):
+    numbers = np.zeros(max(texts, default=0) + 1, np.int16)
+    for entry, typed in texts.items():
         decimal = plan.decimal_commas and typed[-1:].isdigit()
         label = normalised(typed.replace(",", ".") if decimal else typed)
         numbers[entry] = marks[label] if label in marks else labels.setdefault(label, len(labels))
-    cells = numbers.take(encoded.indices.to_numpy())
+    cells = numbers.take(entries)
     for mark, reason in reasons(options).items():
         if missing is not None and mark in numbers:
             missing[reason] += int(np.count_nonzero(cells == mark))
@@ -112,6 +129,6 @@ def with_scores(block: Data, labels: list[str], plan: Plan) -> Data:
         )
     choices = None
     if key is not None:
-        chosen = np.where(scores < 0, 0, cells.values + 1).astype(code_type(["", *labels]))
+        chosen = (cells.values + 1).astype(code_type(["", *labels])) * (scores >= 0)
         choices = Choices(cells.holding(chosen), ["", *labels])
     return replace(block, responses=cells.holding(scores), choices=choices, key=key)

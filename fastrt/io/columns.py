@@ -9,6 +9,7 @@ from os.path import commonprefix
 from typing import Any, NamedTuple
 
 from fastrt.choices import MAX_COLUMNS
+from fastrt.data.answers import normalised
 from fastrt.data.core import KINDS, Kind, check_names
 from fastrt.errors import InputError, listing
 from fastrt.io.options import ReadOptions, as_list
@@ -277,8 +278,8 @@ def _likely_person(plan: Plan) -> int | None:
 def _keyed_columns(plan: Plan) -> list[str]:
     """The key says which columns are items, if it has all but those that options name."""
     named = {plan.person, plan.weight, plan.counts, *plan.described.values()}
-    others = [name for column, name in enumerate(plan.header) if column not in named]
-    return ["*"] if others and all(name in plan.options.key for name in others) else []
+    others = {normalised(name) for at, name in enumerate(plan.header) if name and at not in named}
+    return ["*"] if others and others <= set(map(normalised, plan.options.key)) else []
 
 
 def plan_columns(

@@ -74,6 +74,8 @@ def read_key(source: Any, options: ReadOptions) -> Key:
                 f"The key has item {name!r} twice, with {listing(key[name])} and "
                 f"{listing(answers)}. Keep one, or write several right answers as A|C."
             )
+    if not key:
+        raise InputError(f"The key holds no answers. {_FORMS}")
     return key
 
 

@@ -190,8 +190,8 @@ def read(
     """
     options = {name: value for name, value in locals().items() if name != "source"}
     blocks, ledger = list(open_blocks(source, ReadOptions(**options))), Ledger()
-    for block in blocks:
-        ledger.add(receipt(block))
+    for found in Blocks(blocks).map(receipt):
+        ledger.add(found)
     ledger.close()
     if not ledger.persons:
         raise InputError("The source has no rows.")
