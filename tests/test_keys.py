@@ -132,14 +132,14 @@ def test_another_booklet_is_never_omitted():
     same(data, expected[order][:, [ITEMS.index(item) for item in data.items]])
 
 
-def test_an_omitted_rating_gets_the_lowest_code():
+def test_an_omitted_rating_gets_the_omit_score():
     ratings = pd.DataFrame(np.random.default_rng(0).integers(1, 6, (60, 3)), dtype=float)
     ratings.iloc[0, 0] = None
     assert np.asarray(read(ratings, responses="*", omits="wrong").responses)[0, 0] == 1
-    with pytest.raises(InputError, match="--lowest-code"):
+    with pytest.raises(InputError, match="--omit-score"):
         read(ratings[:3], responses="*", omits="wrong")
     assert (
-        read(ratings[:3], responses="*", omits="wrong", lowest_code=0).responses.values.min() == 0
+        read(ratings[:3], responses="*", omits="wrong", omit_score=0).responses.values.min() == 0
     )
 
 

@@ -150,7 +150,7 @@ reading = _together(
         help="What items are that were shown and not answered.  [default: missing]",
     ),
     _several("--omit-codes", "CODES", "What marks such items, if in doubt: 9, or blank.", _names),
-    click.option("--lowest-code", type=int, metavar="N", help="What they score, if in doubt."),
+    click.option("--omit-score", type=int, metavar="N", help="What they score, if in doubt."),
     _several("--keep", "COLUMNS", "Columns to copy to the scores.", _names),
     click.option("--group", metavar="COLUMN", help="The persons' groups."),
     _several("--covariates", "COLUMNS", "Columns that describe persons.", _names),

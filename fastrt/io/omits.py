@@ -121,7 +121,7 @@ def _lowest(survey: _Survey, options: ReadOptions, key: Any) -> dict[str, int]:
     for (name, code), count in survey.codes.items():
         if code >= 0 and name in scores:
             scores[name][code] = count
-    every, given = sum(scores.values(), Counter[int]()), options.lowest_code
+    every, given = sum(scores.values(), Counter[int]()), options.omit_score
     stated = given if isinstance(given, Mapping) else dict.fromkeys(scores, given)
     unanswered, lowest = {name for name, mark in survey.codes if mark <= EMPTY}, {}
     for name in (name for name in scores if name in unanswered):
@@ -135,7 +135,7 @@ def _lowest(survey: _Survey, options: ReadOptions, key: Any) -> dict[str, int]:
         else:
             raise InputError(
                 f"Item {name!r} has too few answers to show its lowest code, which --omits wrong "
-                "needs. Pass --lowest-code 0 for scores, or --lowest-code 1 for ratings from 1."
+                "needs. Pass --omit-score 0 for scores, or --omit-score 1 for ratings from 1."
             )
     return lowest
 

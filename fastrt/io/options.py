@@ -49,7 +49,7 @@ class ReadOptions:
     key: Any = None  # `with_key` reads it into a `Key`
     omits: str | None = None  # "missing", unless a bank says otherwise
     omit_codes: Any = None
-    lowest_code: Any = None
+    omit_score: Any = None
     keep: Any = None
     group: Any = None
     covariates: Any = None
@@ -89,10 +89,10 @@ class ReadOptions:
             "as_is",
         ):
             setattr(self, name, [str(value).strip() for value in as_list(getattr(self, name))])
-        lowest = self.lowest_code
+        lowest = self.omit_score
         for code in lowest.values() if isinstance(lowest, Mapping) else as_list(lowest):
             if code not in range(MAX_CODE + 1):
-                raise InputError(f"lowest_code must be from 0 to {MAX_CODE}, not {code!r}.")
+                raise InputError(f"omit_score must be from 0 to {MAX_CODE}, not {code!r}.")
         if self.as_labels and len(self.response_codes) > _MOST_CODES:
             raise InputError(f"The limit is {_MOST_CODES} codes for missing responses.")
 

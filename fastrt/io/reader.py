@@ -162,7 +162,7 @@ def read(
     key: Any = None,
     omits: str = "missing",
     omit_codes: Sequence[Any] = (),
-    lowest_code: int | Mapping[str, int] | None = None,
+    omit_score: int | Mapping[str, int] | None = None,
     keep: str | Sequence[str] = (),
     group: str | None = None,
     covariates: str | Sequence[str] = (),
@@ -184,7 +184,7 @@ def read(
     `pair` renames the times' items after the responses': by a mapping, or by "order".
     `key` is a file, frame or mapping of right answers, which makes responses the chosen options.
     `omits="wrong"` gives an item that was shown and not answered its lowest code; `omit_codes`
-    and `lowest_code` say which those are, where the data do not. `keep` names columns to copy to
+    and `omit_score` say which those are, where the data do not. `keep` names columns to copy to
     the scores, and `group` and `covariates` columns that describe persons.
     `as_is` names the checks on a sample that are to take the data as they are.
     """
