@@ -149,7 +149,7 @@ def with_marking(source: Any, options: dict[str, Any], bank: ItemBank | None) ->
         plain = {name: value for name, value in options.items() if name != "omits"}
         chosen, notes = _probe(source, plain, bank) if scored is None else (True, [_MARKED])
         options |= {"key": _key(bank)} if chosen else {}
-    if options.setdefault("omits", bank.omits) == "wrong" and options.get("lowest_code") is None:
+    if options.setdefault("omits", bank.omits) == "wrong" and options.get("omit_score") is None:
         lowest = (own[0] for own in bank.responses.categories)
-        options["lowest_code"] = dict(zip(bank.names, lowest, strict=True))
+        options["omit_score"] = dict(zip(bank.names, lowest, strict=True))
     return Marked(source, options, notes)
