@@ -103,8 +103,9 @@ def test_a_long_rasch_test_has_the_same_ability_by_sum_as_by_pattern():
 
 
 @pytest.mark.parametrize("items", [ODD, LINEAR, MIXED * 30], ids=["odd", "linear", "long"])
-def test_the_chance_of_a_level_is_its_posterior_mass(items):
-    scores = sample_of(items, 60, 0.05)[1]
+@pytest.mark.parametrize("missing", [0.005, 0.1])
+def test_the_chance_of_a_level_is_its_posterior_mass(items, missing):
+    scores = sample_of(items, 40, missing)[1]
     found = score(scores, bank_of(items, **RULES))
     posteriors = special.softmax(naive.log_likelihoods(scores, items, THETA), axis=1)
     assert_allclose(found.level_chance, [described(own)[2] for own in posteriors], atol=3e-5)

@@ -12,13 +12,23 @@ import numpy as np
 from fastrt.data.core import Data
 from fastrt.irt.coding import bank_scores
 from fastrt.irt.counted import Counted, counted_items, sum_answers
-from fastrt.irt.kernels.levels import Posteriors, Tilts, chances_above, place_in_levels
+from fastrt.irt.kernels.bundles import Bundles
+from fastrt.irt.kernels.levels import (
+    Posteriors,
+    Tilts,
+    bundled_chances_above,
+    chances_above,
+    place_in_levels,
+)
+from fastrt.irt.kernels.means import Grid
+from fastrt.irt.scorers import bundles_of
 from fastrt.model.bank import ItemBank
 from fastrt.model.rules import Rules
 from fastrt.runtime.arrays import Floats, Ints, frozen
 from fastrt.runtime.compile import parts_for
 
 _TILTS = 4096
+_MOSTLY = 0.8  # With this share of rows complete, tilts are quicker than bundles.
 _NO_TILTS = Tilts(-1, 0.0, 1.0, frozen(np.zeros((0, 0))))
 
 
@@ -53,6 +63,14 @@ def _tilts(counted: Counted, above: Floats) -> Tilts:
     return Tilts(len(items), float(sums[0]), float(sums[1] - sums[0]), frozen(chances))
 
 
+def _bundles(counted: Counted, columns: Ints) -> Bundles | None:
+    chosen, table = counted.chosen, counted.table
+    grid = Grid(
+        counted.nodes, table[-1], table, counted.score_zero, np.zeros(0), chosen.items.concave
+    )
+    return bundles_of(chosen, grid, columns)
+
+
 def pattern_chances(data: Data, bank: ItemBank, answers: Ints) -> Floats:
     """By person and cut, the chance of lying above it, given all of their `answers` that count."""
     cells, cuts = (
@@ -62,16 +80,24 @@ def pattern_chances(data: Data, bank: ItemBank, answers: Ints) -> Floats:
     if (counted := counted_items(cells, bank)) is None:
         return np.full((len(data), len(cuts)), np.nan)
     items, values, numbers = counted.chosen
-    above, tilts = counted.above(cuts), _NO_TILTS
+    above, tilts, layout = counted.above(cuts), _NO_TILTS, cells.layout()
+    out, parts = np.empty((len(data), len(cuts))), parts_for(cells.values.size, 1 << 16)
+    key = tuple(cells.names), cells.longest
+    complete = np.count_nonzero(answers == len(items)) if items.linear else 0
+    if not cells.sparse and complete < _MOSTLY * len(data):
+        [bundles] = bank.remember(
+            ("level bundles", key, cells.items.tobytes()), lambda: [_bundles(counted, cells.items)]
+        )
+        if bundles is not None:
+            bundled_chances_above(parts, layout, bundles, above, out)
+            return out
     sums: Floats = np.zeros(0)
-    if items.linear and (answers == len(items)).any():
+    if complete:
         slopes = np.where(numbers < 0, 0.0, values[numbers, 0])
-        key = "tilts", tuple(cells.names), cells.longest
-        tilts = bank.remember(key, lambda: _tilts(counted, above))
+        tilts = bank.remember(("tilts", key), lambda: _tilts(counted, above))
         sums = sum_answers(cells, slopes, np.zeros(len(slopes)))
     grid = Posteriors(counted.table, counted.score_zero, above, items.concave)
-    out, parts = np.empty((len(data), len(cuts))), parts_for(cells.values.size, 1 << 16)
-    chances_above(parts, cells.layout(), grid, tilts, frozen(answers), sums, out)
+    chances_above(parts, layout, grid, tilts, frozen(answers), sums, out)
     return out
 
 

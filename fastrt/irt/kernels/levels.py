@@ -6,6 +6,7 @@ import numpy as np
 
 from fastrt.data.cells import Layout
 from fastrt.data.kernels.rows import cell_item, is_sparse, row_cells
+from fastrt.irt.kernels.bundles import STRIDE, Bundles
 from fastrt.irt.kernels.patterns import list_outcomes
 from fastrt.irt.kernels.posterior import BASE, WEIGHTS, Window, exponentiate, find_heights
 from fastrt.runtime.arrays import Floats, Ints
@@ -89,6 +90,36 @@ def chances_above(
             total = splat(0.0)
             for node in range(window.low, window.high, LANES):
                 total += load(work, WEIGHTS, node) * load(grid.above, cut, node)
+            out[row, cut] = lane_sum(total) * share
+
+
+@Kernel
+def bundled_chances_above(
+    part: int, parts: int, cells: Layout, bundles: Bundles, above: Floats, out: Floats
+) -> None:
+    """As `chances_above`, for dense rows."""
+    patterns, weights = np.empty(len(bundles.all_zero), np.int64), scratch(1, len(bundles.nodes))
+    columns = bundles.first_column
+    for row in span(part, parts, cells.rows):
+        start, whole = np.uint64(row_cells(cells, row)[0]), splat(0.0)
+        for bundle in range(len(patterns)):
+            pattern = bundles.all_zero[bundle]
+            for k in range(np.uint64(columns[bundle]), np.uint64(columns[bundle + 1])):
+                pattern += bundles.steps[k] * cells.values[start + k]
+            patterns[bundle] = pattern
+        for node in range(0, len(bundles.nodes), STRIDE):
+            one, two = load(bundles.prior, node), load(bundles.prior, node + LANES)
+            for bundle in range(len(patterns)):
+                one *= load(bundles.chances, patterns[bundle], node)
+                two *= load(bundles.chances, patterns[bundle], node + LANES)
+            store(one, weights, 0, node)
+            store(two, weights, 0, node + LANES)
+            whole += one + two
+        share = 1 / lane_sum(whole)
+        for cut in range(len(above)):
+            total = splat(0.0)
+            for node in range(0, above.shape[1], LANES):
+                total += load(weights, 0, node) * load(above, cut, node)
             out[row, cut] = lane_sum(total) * share
 
 
