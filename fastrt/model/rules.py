@@ -175,4 +175,5 @@ class Rules:
         cuts = {cut["level"]: cut["from"] for cut in document["cuts"]}
         if len(cuts) < len(document["cuts"]):
             raise ValueError("a level is named twice")
-        return cls(**dict(document, cuts=cuts))
+        keywords: dict[str, Any] = {**document, "cuts": cuts}
+        return cls(**keywords)
