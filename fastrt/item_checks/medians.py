@@ -23,7 +23,7 @@ def _histogram(block: Data, numbers: dict[str, int], within: Ints | None) -> tup
         bins, mass = fine, mass * (bins == within[items])
     slots = items * _BINS + bins
     weights, sums = (np.bincount(slots, amounts, size) for amounts in (mass, mass * times))
-    return weights.reshape(-1, _BINS), sums.reshape(-1, _BINS)
+    return weights.reshape(-1, _BINS).astype(float), sums.reshape(-1, _BINS).astype(float)
 
 
 def median_times(blocks: Blocks[Data], numbers: dict[str, int]) -> Floats:
