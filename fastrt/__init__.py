@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from fastrt.io.reader import read
     from fastrt.irt.ability import estimate_ability
     from fastrt.irt.fit import fit_2pl, fit_irt
+    from fastrt.joint.fit import fit_joint
     from fastrt.model.bank import ItemBank
     from fastrt.scoring import score
     from fastrt.security.persons import screen
@@ -26,6 +27,7 @@ __all__ = [
     "estimate_speed",
     "fit_2pl",
     "fit_irt",
+    "fit_joint",
     "fit_lognormal",
     "read",
     "score",
@@ -42,6 +44,7 @@ _HOMES = {
     "estimate_speed": "timing.speed",
     "fit_2pl": "irt.fit",
     "fit_irt": "irt.fit",
+    "fit_joint": "joint.fit",
     "fit_lognormal": "timing.fit",
     "read": "io.reader",
     "score": "scoring",

@@ -21,16 +21,25 @@ class _Outline(NamedTuple):
     weighted: bool
     timed: bool
     as_is: tuple[str, ...]
+    answered: bool
+    described: bool  # by a group or covariates
 
 
 def _outline(block: Data, kind: Kind) -> _Outline:
-    timed = block.times is not None
-    return _Outline(block.cells(kind).names, block.weights is not None, timed, block.as_is)
+    return _Outline(
+        names=block.cells(kind).names,
+        weighted=block.weights is not None,
+        timed=block.times is not None,
+        as_is=block.as_is,
+        answered=block.responses is not None,
+        described=block.group is not None or bool(block.covariates),
+    )
 
 
-def _numbered(block: Data, kind: Kind, names: list[str], as_is: Any) -> Data:
+def _numbered(block: Data, kind: Kind, names: list[str], as_is: Any, keep: bool) -> Data:
     """Responses keep their times, which show what was not reached."""
-    cells: dict[str, Any] = {"responses": None, kind: block.cells(kind).renumbered(names)}
+    kept = block.responses if keep else None
+    cells: dict[str, Any] = {"responses": kept, kind: block.cells(kind).renumbered(names)}
     return replace(block, **cells).taken_as_is(as_is)
 
 
@@ -47,6 +56,7 @@ class Sample:
         weights: Any = None,
         counts: Any = None,
         as_is: str | Sequence[str] = (),
+        keep_responses: bool = False,
     ) -> None:
         self.kind = kind
         if isinstance(data, Blocks):
@@ -54,7 +64,7 @@ class Sample:
             self.names = united(own.names for own in found)
             check_names(self.names)
             self.named, outline = True, found[0]
-            blocks = data.map(_numbered, kind, self.names, as_is)
+            blocks = data.map(_numbered, kind, self.names, as_is, keep_responses)
         else:
             block = as_data(data, kind).taken_as_is(as_is)
             for what, given in (("weights", weights), ("counts", counts)):
@@ -63,7 +73,8 @@ class Sample:
                     block = replace(block, **{what: own})
             blocks, outline = Blocks([block]), _outline(block, kind)
             self.names, self.named = outline.names, block.cells(kind).named
-        self.as_is = outline.as_is
+        self.as_is, self.answered = outline.as_is, outline.answered
+        self.described = outline.described
         verdict = examine(blocks, kind, self.names, self.as_is, outline.timed, outline.weighted)
         self.blocks, self.set_aside, self.notes = verdict.blocks, verdict.set_aside, verdict.notes
         self.weighted = outline.weighted and not verdict.counted

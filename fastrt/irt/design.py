@@ -57,18 +57,25 @@ class Design:
     def _parts(self, nodes: Floats) -> int:
         return parts_for(len(self.outcomes.items) * len(nodes), 1 << 16, 16)
 
-    def grid(self, values: Floats, longest: int, fineness: float) -> tuple[Floats, Floats]:
-        """Nodes for persons with up to `longest` answers, and each group's log mass at them."""
-        own, extent = values[self.size :], _STANDARD
+    def grid(
+        self, values: Floats, longest: int, fineness: float, extent: Extent = _STANDARD
+    ) -> tuple[Floats, Floats]:
+        """Nodes for persons with up to `longest` answers, and each group's log mass at them.
+
+        `extent` is that of the persons' own priors, where they replace the standard one.
+        """
+        own = values[self.size :]
         if not self.standard:
             means, sds = own[:, MEAN].tolist(), list(map(math.exp, own[:, LOG_SD].tolist()))
             extent = Extent(min(means), max(means), min(sds), max(sds))
         nodes, masses = _grid(*grid_bounds(self.formulas, values, extent, longest, fineness))
         return nodes, masses if self.standard else normal.log_masses(own, nodes)
 
-    def tabulate(self, values: Floats, longest: int, fineness: float) -> tuple[Floats, Floats]:
+    def tabulate(
+        self, values: Floats, longest: int, fineness: float, extent: Extent = _STANDARD
+    ) -> tuple[Floats, Floats]:
         """The `grid`'s nodes, and the log-chances by outcome."""
-        nodes, masses = self.grid(values, longest, fineness)
+        nodes, masses = self.grid(values, longest, fineness, extent)
         table = table_of_zeros(len(self.outcomes.items), len(nodes))
         item_kernels.log_chances(self._parts(nodes), self.formulas, values, nodes, table)
         table[self.of_groups] = masses

@@ -8,12 +8,14 @@ from typing import Any
 from fastrt.choices import RESPONSE_METHODS
 from fastrt.errors import InputError, check_choice, check_whole
 from fastrt.estimation.anchors import Anchoring, Consensus, sound_anchors
+from fastrt.estimation.background import Background
 from fastrt.estimation.sample import Sample
 from fastrt.irt.coding import code_sample, models_of
 from fastrt.irt.drift import compare_anchors
 from fastrt.irt.methods import Resampling, fit_by, fit_default
 from fastrt.irt.problem import Request
 from fastrt.irt.result import IrtFit
+from fastrt.irt.traits import Groups, Trait
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.threads import serial_blas
 
@@ -32,6 +34,39 @@ def _held(guessing: Any, models: list[str]) -> dict[str, float]:
     return {"guessing": float(guessing)}
 
 
+def _trait(sample: Sample, reference: str | None) -> Trait:
+    if not sample.described and reference is None:
+        return Trait()
+    background = Background(sample.blocks, "responses", reference)
+    if not background.terms:
+        return Groups(background)
+    from fastrt.irt.regression.trait import Regressed
+
+    return Regressed(background)
+
+
+def request_for(
+    sample: Sample,
+    model: str | Mapping[Any, str],
+    guessing: float | None,
+    anchors: ItemBank | None,
+    reference: str | None,
+    fineness: float,
+) -> Request:
+    """With the anchors that have not drifted."""
+    if not 0.5 <= fineness <= 16:
+        raise InputError(f"fineness must lie between 0.5 and 16, not {fineness}.")
+    models = models_of(model, sample.names)
+    held = _held(guessing, models)
+    given = None if anchors is None else Anchoring(anchors, sample.anchor_rows(anchors), [])
+    coding = code_sample(sample, models, given)
+    request = Request(sample, coding, held, None, float(fineness), _trait(sample, reference))
+    if anchors is None:
+        return request
+    anchoring = sound_anchors(sample, anchors, partial(_compare_anchors, request))
+    return request._replace(anchoring=anchoring)
+
+
 @serial_blas
 def fit_irt(
     data: Any,
@@ -42,6 +77,7 @@ def fit_irt(
     counts: Any = None,
     weights: Any = None,
     anchors: ItemBank | None = None,
+    reference: str | None = None,
     seed: int | None = 0,
     replicates: int = 200,
     fineness: float = 1.0,
@@ -57,19 +93,13 @@ def fit_irt(
     `counts` are row frequencies and `weights` sampling weights. Items in `anchors` keep their
     values and set the scale, except those that have drifted from the rest. `fineness` multiplies
     the quadrature nodes. `as_is` names the checks that are to take the data as they are.
+    Data with a `group` or `covariates` get a regression of ability on them, in `bank.population`.
+    The first group, or the `reference`, has mean 0 and SD 1 unless the items set the scale.
     """
     check_choice("method", method, RESPONSE_METHODS)
     check_whole(replicates=(replicates, 2), seed=(seed or 0, 0))
-    if not 0.5 <= fineness <= 16:
-        raise InputError(f"fineness must lie between 0.5 and 16, not {fineness}.")
     sample = Sample(data, "responses", weights, counts, as_is)
-    models = models_of(model, sample.names)
-    held = _held(guessing, models)
-    given = None if anchors is None else Anchoring(anchors, sample.anchor_rows(anchors), [])
-    request = Request(sample, code_sample(sample, models, given), held, None, float(fineness))
-    if anchors is not None:
-        anchoring = sound_anchors(sample, anchors, partial(_compare_anchors, request))
-        request = request._replace(anchoring=anchoring)
+    request = request_for(sample, model, guessing, anchors, reference, fineness)
     return fit_by(request, method, Resampling(replicates, seed))
 
 

@@ -3,7 +3,7 @@
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -98,17 +98,23 @@ class Likelihood(Objective):
             sums.counts_and_loglik, design.outcomes, table, self.items.concave
         )
         by_value, blocks = design.differentiate(values, nodes, frozen(counts), table)
-        gradient = self.map.select(by_value)
+        terms = Terms(values, nodes, table, frozen(counts), self._add_prior(blocks))
+        return self._with_prior(x, value, self.map.select(by_value), terms)
+
+    def _with_prior(self, x: Floats, value: float, gradient: Floats, terms: Any) -> Point:
         if self.prior is not None:
             value, gradient = value + self.prior.value(x), gradient + self.prior.gradient(x)
-        terms = Terms(values, nodes, table, frozen(counts), self._add_prior(blocks))
         return Point(x, value, gradient, partial(self._em_step, terms), terms)
 
+    def moves(self, values: Floats) -> Floats:
+        """The changes in the values that only those held fixed resist."""
+        return self.design.moves(values)
+
     def _em_step(self, terms: Terms, vector: Floats) -> Floats:
-        moves = self.design.moves(terms.values)
+        moves = self.moves(terms.values)
         return em_step(self.design.slots, terms.blocks, moves, self.ridge, self.reliability, vector)
 
-    def _tables(self, terms: Terms) -> Tables:
+    def tables(self, terms: Terms) -> Tables:
         if terms.tables is None:
             lines = self.design.score_lines(terms.values, terms.nodes)
             terms.tables = Tables(terms.table, lines, self.items.concave)
@@ -120,7 +126,7 @@ class Likelihood(Objective):
             sums.products,
             design.outcomes,
             design.slots,
-            self._tables(terms),
+            self.tables(terms),
             len(self.map),
             self.weighted,
         )
@@ -135,7 +141,7 @@ class Likelihood(Objective):
 
     def item_information(self, terms: Terms) -> Floats:
         """Each item's own block of the information, from the products of the scores."""
-        design, tables = self.design, self._tables(terms)
+        design, tables = self.design, self.tables(terms)
         width = terms.values.shape[1]
         [blocks] = self.blocks.total(
             sums.item_products, design.outcomes, design.slots, tables, width
@@ -155,7 +161,7 @@ class Likelihood(Objective):
             sums.pushes_and_pulls,
             design.outcomes,
             design.slots,
-            self._tables(terms),
+            self.tables(terms),
             matrices,
             design.hessian_traces(*at),
             self.weighted,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class Patterns(NamedTuple):
     lengths: Ints  # their numbers of answers
     tallies: Floats  # by outcome, the weight of those who have it
     pools: Pools | None = None  # for Rasch items, the same rows in less room
+    persons: Any = None  # what else a regression knows of them
 
 
 @lru_cache(maxsize=8)
@@ -43,10 +44,26 @@ def _item_keys(items: int) -> Array:
     return frozen(np.random.default_rng(0).integers(0, 1 << 32, (2, items), np.uint32))
 
 
-def to_patterns(block: Data, items: Items, numbers: Ints) -> Patterns:
+def to_patterns(
+    block: Data, items: Items, numbers: Ints, groups: Ints = _NO_GROUPS, n_groups: int = 1
+) -> Patterns:
     """`numbers` says where each of the block's items stands in `items`; −1 leaves one out."""
-    cells, outcomes = block.cells("responses"), outcomes_of(items, 1)
-    layout, rows, groups = cells.layout(), cells.rows, _NO_GROUPS
+    return _packed(block, items, numbers, groups, outcomes_of(items, n_groups), groups)[0]
+
+
+def to_person_patterns(block: Data, items: Items, numbers: Ints) -> tuple[Patterns, Ints]:
+    """With no rows merged. Also returns where each stood in the block."""
+    distinct = frozen(np.arange(len(block), dtype=np.int32))
+    patterns, keys = _packed(block, items, numbers, _NO_GROUPS, outcomes_of(items, 1), distinct)
+    return patterns, (keys & np.uint64((1 << len(block).bit_length()) - 1)).view(np.int64)
+
+
+def _packed(
+    block: Data, items: Items, numbers: Ints, groups: Ints, outcomes: Outcomes, kinds: Ints
+) -> tuple[Patterns, Array]:
+    """And the rows' keys. Equal rows merge only if they are of equal `kinds`."""
+    cells = block.cells("responses")
+    layout, rows = cells.layout(), cells.rows
     row_bits, keys = rows.bit_length(), np.empty(rows, np.uint64)
     sort_keys(layout, groups, _item_keys(len(numbers)), row_bits, keys)
     keys.sort()
@@ -54,7 +71,7 @@ def to_patterns(block: Data, items: Items, numbers: Ints) -> Patterns:
     for row, values in enumerate((block.counts, block.weights)):
         if values is not None:
             given[row] = values
-    rows = merge_rows(layout, groups, keys, row_bits, given, kept)
+    rows = merge_rows(layout, kinds, keys, row_bits, given, kept)
     counts, weights = kept[:, :rows].copy()
     # A row has under twice as many departures as answers, on average over its run.
     room = 2 * (cells.values.size + rows) + 1
@@ -84,7 +101,7 @@ def to_patterns(block: Data, items: Items, numbers: Ints) -> Patterns:
         packed.first_row[: runs + 1],
     )
     packed = Packed(*(frozen(part.copy()) for part in used))
-    return Patterns(packed, counts * (lengths > 0), weights, lengths, tallies)
+    return Patterns(packed, counts * (lengths > 0), weights, lengths, tallies), keys[:rows]
 
 
 def with_pools(block: Patterns, outcomes: Outcomes) -> Patterns:
@@ -97,8 +114,8 @@ def _chained(firsts: tuple[Ints, ...]) -> Ints:
 
 
 def _joined(blocks: list[Patterns]) -> Patterns:
-    packs, counts, weights, lengths, tallies, _ = zip(*blocks, strict=True)
-    departures, first_departure, typical, first_typical, first_row = zip(*packs, strict=True)
+    packs, counts, weights, lengths, tallies, *_ = zip(*blocks, strict=True)
+    departures, first_departure, typical, first_typical, first_row, _ = zip(*packs, strict=True)
     packed = Packed(
         departures=frozen(np.concatenate(departures)),
         first_departure=frozen(_chained(first_departure)),

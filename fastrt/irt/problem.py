@@ -11,11 +11,9 @@ from fastrt.estimation.diagnosis import describe_set_aside
 from fastrt.estimation.sample import Sample
 from fastrt.irt.coding import Coding
 from fastrt.irt.likelihood import Likelihood, totals_of
-from fastrt.irt.patterns import kept_patterns, outcomes_of, to_patterns, with_pools
-from fastrt.irt.small import likelihood_of
+from fastrt.irt.traits import Trait
 from fastrt.model.families import FAMILIES
 from fastrt.model.items import items_of
-from fastrt.model.normal import LOG_SD, MEAN
 from fastrt.model.parameters import ParameterMap, Prior
 from fastrt.model.responses import BINARY, logit
 from fastrt.runtime.arrays import Bools, Floats
@@ -33,6 +31,7 @@ class Request(NamedTuple):
     held: Mapping[str, float]  # extras that are not estimated
     anchoring: Anchoring | None
     fineness: float
+    trait: Trait = Trait()
 
 
 class Problem:
@@ -57,12 +56,12 @@ class Problem:
             )
         if request.anchoring is not None and not self.anchored.any():
             raise InputError("Nobody answered any of the anchor items.")
-        weighted, fineness = self.sample.weighted, request.fineness
+        arguments = self._blocks, totals, self.items, self._map(), self.sample.weighted
         # The default fit spends its time on Hessians, and a first run is quicker without the climb.
-        make = Likelihood if shrinking else likelihood_of
-        self.objective = make(self._blocks, totals, self.items, self._map(), weighted, fineness)
+        objective = request.trait.likelihood(*arguments, request.fineness, rough_only=not shrinking)
         if self.items.extras:
-            self.objective = self.objective.under(self._family_prior())
+            objective = objective.under(self._family_prior(objective))
+        self.objective = request.trait.steadied(objective)
 
     def _tally(self) -> None:
         names, anchoring = self.sample.names, self.request.anchoring
@@ -80,11 +79,7 @@ class Problem:
         )
         self.items = items_of(tuple(shapes))
         numbers = self.used.cumsum() * self.used - 1
-        blocks = self.sample.blocks.map(to_patterns, self.items, numbers)
-        rasch = all(FAMILIES[shape.model].unit_slope for shape in self.items.shapes)
-        if rasch and not self.sample.weighted:
-            blocks = blocks.map(with_pools, outcomes_of(self.items, 1))
-        self._blocks = kept_patterns(blocks, self.items)
+        self._blocks = self.request.trait.patterns(self.sample, self.items, numbers)
         self._totals = totals_of(self._blocks, self.items)
         # By item and score, the weight of those who have it.
         self.tallies: Floats = self._totals.tallies[self.items.outcomes]
@@ -110,8 +105,12 @@ class Problem:
 
     def _map(self) -> ParameterMap:
         items, size = self.items, len(self.items)
-        initial = np.zeros((size + 1, items.shifts.shape[1]))
+        anchoring, width = self.request.anchoring, items.shifts.shape[1]
+        free_sd = anchoring is not None or any(FAMILIES[s.model].unit_slope for s in items.shapes)
+        of_trait = self.request.trait.rows(width, anchoring is not None, free_sd)
+        initial = np.zeros((size + len(of_trait[0]), width))
         free = np.zeros(initial.shape, bool)
+        initial[size:], free[size:] = of_trait
         padded = self.tallies + 0.5 * self._totals.mass / self._totals.persons
         for shape, rows in zip(items.shapes, items.members, strict=True):
             family, counts = FAMILIES[shape.model], padded[rows, : shape.scores]
@@ -120,26 +119,24 @@ class Problem:
                 counts / counts.sum(axis=1)[:, None]
             )
             free[rows, int(family.unit_slope) : shape.scores] = True
-            free[size, LOG_SD] |= family.unit_slope
             for column, extra in enumerate(family.extras, shape.scores):
                 held = self.request.held.get(extra.name)
                 initial[rows, column] = extra.centre if held is None else logit(np.array(held))
                 free[rows, column] = held is None
-        if (anchoring := self.request.anchoring) is not None:
+        if anchoring is not None:
             rows = np.flatnonzero(self.anchored)
             anchors = anchoring.bank.responses.select(anchoring.rows[self.used][rows])
             assert anchors is not None
             initial[rows, : anchors.values.shape[1]], free[rows] = anchors.values, False
-            free[size, [MEAN, LOG_SD]] = True
         return ParameterMap(initial, free)
 
-    def _family_prior(self) -> Prior:
-        parameters = self.objective.map
+    def _family_prior(self, objective: Likelihood) -> Prior:
+        parameters = objective.map
         centre, precision = np.zeros((2, *parameters.free.shape))
         for shape, rows in zip(self.items.shapes, self.items.members, strict=True):
             for column, extra in enumerate(FAMILIES[shape.model].extras, shape.scores):
                 centre[rows, column] = extra.centre
-                precision[rows, column] = self.objective.unit / extra.spread**2
+                precision[rows, column] = objective.unit / extra.spread**2
         return Prior(parameters.select(centre), parameters.select(precision))
 
     @property

@@ -1,6 +1,5 @@
 """From an estimate back to named parameters, and what is to be said about them."""
 
-import math
 from functools import lru_cache
 from statistics import NormalDist
 from typing import Any
@@ -13,12 +12,11 @@ from fastrt.irt.default import Choice
 from fastrt.irt.design import Design
 from fastrt.irt.problem import Problem
 from fastrt.irt.result import IrtFit, aic, bic
+from fastrt.irt.traits import Fitted
 from fastrt.irt.uncertainty import Covariances, covariances
 from fastrt.model.bank import ItemBank
 from fastrt.model.families import DEFAULT, EXTRAS
 from fastrt.model.items import Items
-from fastrt.model.normal import LOG_SD, MEAN
-from fastrt.model.population import STANDARD, Population
 from fastrt.model.responses import LARGEST_SLOPE
 from fastrt.runtime.arrays import Bools, Floats, Ints
 
@@ -161,13 +159,15 @@ def report(problem: Problem, choice: Choice, notes: tuple[str, ...] = ()) -> Irt
     errors = np.sqrt(np.abs(blocks.diagonal(0, 1, 2)))
     fields = _fields(items, values[:size], errors)
     doubtful = doubtful_keys(fields["slope"], fields["slope_se"]) & ~problem.anchored
-    mean, sd = float(values[size, MEAN]), math.exp(values[size, LOG_SD])
+    trait, fitted = problem.request.trait, Fitted(objective, values, found)
+    population = trait.population(fitted)
+    mean, sd = population.prior
     bank = ItemBank(
         names=problem.sample.names,
         models=problem.request.coding.models,
         categories=problem.request.coding.categories,
-        population=STANDARD if objective.design.standard else Population(mean=mean, sd=sd),
-        notes=[*_notes(problem, choice, failure, doubtful), *notes],
+        population=population,
+        notes=[*_notes(problem, choice, failure, doubtful), *trait.notes(population), *notes],
         **_with_anchors(problem, {name: _spread(problem, own) for name, own in fields.items()}),
     )
     observed = sandwich = None
@@ -175,7 +175,7 @@ def report(problem: Problem, choice: Choice, notes: tuple[str, ...] = ()) -> Irt
         observed, sandwich = _matrices(problem, found.whole, _scales(items, values, sign))
     anchoring = problem.request.anchoring
     return IrtFit(
-        bank=bank,
+        bank=trait.completed(bank, fitted),
         cov=sandwich if objective.weighted else observed,
         observed_cov=observed,
         sandwich_cov=sandwich,

@@ -29,7 +29,7 @@ class IrtFit(Result):
     method: str
     n_persons: int
     n_parameters: int
-    ability_mean: float  # 0 and 1 unless anchors or unit slopes fix the scale
+    ability_mean: float  # of all persons together; see `bank.population` for each group
     ability_sd: float
     set_aside: dict[str, str]
     shrunk: list[str]  # the items that were shrunk towards the others

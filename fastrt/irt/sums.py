@@ -20,11 +20,11 @@ from fastrt.runtime.compile import parts_for
 _UNWEIGHTED = frozen(np.zeros(0))
 
 
-def _by_part(parts: int, like: Floats) -> Floats:
+def by_part(parts: int, like: Floats) -> Floats:
     return table_of_zeros(parts * len(like), like.shape[1]).reshape(parts, *like.shape)
 
 
-def _summed(parts: Floats) -> Floats:
+def summed(parts: Floats) -> Floats:
     total = parts[0]
     for part in range(1, len(parts)):
         total += parts[part]
@@ -60,10 +60,10 @@ def counts_and_loglik(
     if block.pools is not None:
         return pooled_counts(block.pools, table)
     parts = table_parts(block, table)
-    space, logliks = _by_part(2 * parts, table), np.empty(parts)
+    space, logliks = by_part(2 * parts, table), np.empty(parts)
     masses = block.counts * block.weights
     expected_counts(parts, block.packed, outcomes, masses, table, concave, space, logliks)
-    return _summed(space[:parts]), sum(logliks.tolist())
+    return summed(space[:parts]), sum(logliks.tolist())
 
 
 def products(
@@ -80,7 +80,7 @@ def products(
     out = np.zeros((parts, 3 if weighted else 2, parameters, parameters))
     weights = frozen(block.weights) if weighted else _UNWEIGHTED
     score_products(parts, block.packed, outcomes, slots, masses, weights, tables, out)
-    return (_summed(out),)
+    return (summed(out),)
 
 
 def item_products(
@@ -89,7 +89,7 @@ def item_products(
     parts, masses = table_parts(block, tables.log_chances), block.counts * block.weights
     out = np.zeros((parts, len(outcomes.first) - 1, width, width))
     own_products(parts, block.packed, outcomes, slots, masses, tables, out)
-    return (_summed(out),)
+    return (summed(out),)
 
 
 def pushes_and_pulls(
@@ -102,9 +102,9 @@ def pushes_and_pulls(
     weighted: bool,
 ) -> tuple[Floats, Floats]:
     parts, masses = _matrix_parts(block, matrices.shape[1]), block.counts * block.weights
-    out = _by_part(parts, traces), _by_part(parts, tables.lines)
+    out = by_part(parts, traces), by_part(parts, tables.lines)
     weights = frozen(block.weights) if weighted else _UNWEIGHTED
     trace_sums(
         parts, block.packed, outcomes, slots, masses, weights, tables, matrices, traces, *out
     )
-    return _summed(out[0]), _summed(out[1])
+    return summed(out[0]), summed(out[1])

@@ -24,7 +24,7 @@ def _from_own_blocks(objective: Likelihood, x: Floats) -> Floats:
     point, free = objective.rough(x), objective.map.free
     assert point is not None
     blocks = objective.own_covariances(objective.item_information(point.terms))
-    for move in objective.design.moves(point.terms.values):
+    for move in objective.moves(point.terms.values):
         fixed, moved = move * ~free, move * free
         resistance = np.einsum("ia,iab,ib", fixed, point.terms.blocks, fixed)
         blocks += moved[:, :, None] * moved[:, None] / resistance

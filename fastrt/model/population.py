@@ -1,41 +1,105 @@
-"""The distribution of ability that a bank stores, and that scoring takes as its prior."""
+"""The distribution of a trait among persons, as a bank stores it."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from fastrt.data.results import read_only
 from fastrt.errors import InputError
-from fastrt.runtime.arrays import frozen
 
 EVERYONE = "all"  # the name of the only group, where none were given
+_LISTED = 12
 
 
 @dataclass(frozen=True, eq=False)
 class Population:
-    """Ability is normal, with a mean and an SD for each group."""
+    """A person's trait is normal, around their group's `intercept` plus their covariates times
+    the `coefficients`, with their group's `sd`. Arrays have one value for each group."""
 
     groups: Any = (EVERYONE,)
     mean: Any = 0.0
-    sd: Any = 1.0
+    sd: Any = 1.0  # among persons with the same covariates
+    mean_se: Any = None
+    sd_se: Any = None
+    share: Any = None  # of the persons; equal if None
+    intercept: Any = None  # the mean where all covariates are 0
+    total_sd: Any = None  # with the spread that the covariates explain
+    coefficients: Any = field(default_factory=dict)  # by covariate, or by "covariate=level"
+    coefficients_se: Any = field(default_factory=dict)
+    levels: Any = field(default_factory=dict)  # of each categorical covariate, its base first
+    correlation: Any = None  # of ability with speed
+    correlation_se: Any = None
 
     def __post_init__(self) -> None:
-        mean, sd = (frozen(np.array(own, float, ndmin=1)) for own in (self.mean, self.sd))
-        if not mean.shape == sd.shape == (len(self.groups),):
-            raise InputError("A population needs one mean and one SD for each group.")
-        if not ((np.abs(mean) < 1e3) & (sd > 1e-3) & (sd < 1e3)).all():
-            raise InputError(
-                "A population's means must be finite, and its SDs from 0.001 to 1,000."
-            )
-        vars(self).update(groups=list(map(str, self.groups)), mean=mean, sd=sd)
+        groups, given = list(map(str, self.groups)), vars(self)
+        if not groups or len(set(groups)) < len(groups):
+            raise InputError("A population needs one or more groups, whose names differ.")
+        defaults = {
+            **dict.fromkeys(("mean", "intercept"), self.mean),
+            **dict.fromkeys(("sd", "total_sd"), self.sd),
+            **dict.fromkeys(("mean_se", "sd_se"), np.zeros(len(groups))),
+            "share": np.full(len(groups), 1 / len(groups)),
+        }
+        for name, default in defaults.items():
+            given[name] = np.array(default if given[name] is None else given[name], float, ndmin=1)
+            if given[name].shape != (len(groups),):
+                raise InputError(f"A population needs one {name} for each group.")
+        for name in ("coefficients", "coefficients_se"):
+            given[name] = {
+                str(term): math.nan if value is None else float(value)
+                for term, value in dict(given[name]).items()
+            }
+        given.update(groups=groups, levels=dict(self.levels))
+        self._check()
+        given.update({name: read_only(value) for name, value in given.items()})
 
-    @property
+    def _check(self) -> None:
+        spreads = np.array([self.sd, self.total_sd])
+        if not ((np.abs(self.mean) < 1e3).all() and ((spreads >= 0) & (spreads < 1e3)).all()):
+            raise InputError("A population's means and SDs must be finite, and its SDs positive.")
+        if not np.isfinite([*self.intercept, *self.coefficients.values()]).all():
+            raise InputError("A population's intercepts and coefficients must be finite.")
+        if not ((self.share >= 0).all() and abs(self.share.sum() - 1) < 1e-6):
+            raise InputError("A population's shares must sum to 1.")
+        if self.correlation is not None and not (np.abs(self.correlation) <= 1).all():
+            raise InputError("A population's correlation must lie between -1 and 1.")
+
+    @cached_property
     def prior(self) -> tuple[float, float]:
-        """The mean and SD that scoring assumes for everyone."""
-        return float(self.mean[0]), float(self.sd[0])
+        """The mean and SD of all groups together, which scoring assumes for everyone."""
+        mean = float(self.share.dot(self.mean))
+        return mean, math.sqrt(self.share.dot(self.total_sd**2 + (self.mean - mean) ** 2))
+
+    def summary(self, trait: str) -> list[str]:
+        """The groups' figures and the coefficients, with standard errors."""
+        groups = [
+            f"{name} {self.mean[at]:.3f} ({self.mean_se[at]:.3f}), SD {self.sd[at]:.3f}"
+            for at, name in enumerate(self.groups if len(self.groups) > 1 else ())
+        ]
+        terms = [
+            f"{term} {value:.4g} ({self.coefficients_se.get(term, math.nan):.2g})"
+            for term, value in self.coefficients.items()
+        ]
+        return [
+            f"{trait} {title} (SE): {'; '.join(own[:_LISTED])}{'; ...' * (len(own) > _LISTED)}."
+            for title, own in (("by group", groups), ("coefficients", terms))
+            if own
+        ]
 
     def document(self) -> dict[str, Any]:
-        return {"groups": self.groups, "mean": self.mean.tolist(), "sd": self.sd.tolist()}
+        return {own.name: _plain(getattr(self, own.name)) for own in fields(self)}
+
+
+def _plain(value: Any) -> Any:
+    """As JSON has it, with null for NaN."""
+    if isinstance(value, dict):
+        return {key: _plain(part) for key, part in value.items()}
+    if isinstance(value, list | np.ndarray):
+        return list(map(_plain, value))
+    return (float(value) if math.isfinite(value) else None) if isinstance(value, float) else value
 
 
 STANDARD = Population()

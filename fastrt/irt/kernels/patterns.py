@@ -22,12 +22,21 @@ _SHARE_SHIFT = _SET_SHIFT - _SHARE_BITS
 _COMMON_SET = 64  # rows
 
 
+class Tilts(NamedTuple):
+    """By row, linear·θ − quadratic·θ² adds to the log posterior."""
+
+    nodes: Floats
+    linear: Floats
+    quadratic: Floats
+
+
 class Packed(NamedTuple):
     departures: Ints  # outcomes, row after row
     first_departure: Ints  # by row, and one more
     typical: Ints  # outcomes other than "no answer", run after run
     first_typical: Ints  # by run, and one more
     first_row: Ints  # by run, and one more
+    tilts: Tilts | None = None
 
 
 class Outcomes(NamedTuple):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastrt.irt.kernels.patterns import Outcomes, Packed
-from fastrt.irt.kernels.posterior import WEIGHTS, Window, exponentiate, find_heights
+from fastrt.irt.kernels.patterns import Outcomes, Packed, Tilts
+from fastrt.irt.kernels.posterior import BASE, WEIGHTS, Window, exponentiate, find_heights
 from fastrt.runtime.arrays import Floats, Ints
 from fastrt.runtime.compile import helper, inlined
 from fastrt.runtime.numerics import add_to
@@ -94,14 +94,25 @@ def settle(
 
 
 @inlined
+def _tilt(tilts: Tilts | None, row: int, sign: float, work: Floats) -> None:
+    if tilts is not None:
+        linear, quadratic = sign * tilts.linear[row], sign * tilts.quadratic[row]
+        for node in range(0, len(tilts.nodes), LANES):
+            theta = load(tilts.nodes, node)
+            add_to(theta * (linear - quadratic * theta), work, BASE, node)
+
+
+@inlined
 def posterior(
     packed: Packed, row: int, changes: Floats, guess: Window, concave: bool, work: Floats
 ) -> tuple[Window, float, float]:
     """Fill the weights. Returns their window, their sum, and the log of the factor taken out."""
     first, stop = packed.first_departure[np.uint64(row)], packed.first_departure[row + 1]
+    _tilt(packed.tilts, row, 1.0, work)
     window, top = find_heights(
         changes, packed.departures, first, stop, guess, concave, _DEPTH, work
     )
+    _tilt(packed.tilts, row, -1.0, work)
     return window, exponentiate(window, top, work), top
 
 

@@ -1,0 +1,1 @@
+"""Response models in which every person has their own normal prior."""

@@ -1,0 +1,102 @@
+"""Ability regressed on covariates: the rows, the blocks and the population of such a fit."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastrt.data.core import Data
+from fastrt.estimation.background import membership
+from fastrt.estimation.sample import Sample
+from fastrt.irt.likelihood import Likelihood
+from fastrt.irt.patterns import Patterns, to_person_patterns
+from fastrt.irt.regression.likelihood import Regression
+from fastrt.irt.regression.structure import Persons, Structure
+from fastrt.irt.traits import Fitted, Groups
+from fastrt.model.items import Items
+from fastrt.model.population import Population
+from fastrt.runtime.arrays import Bools, Floats, Ints
+from fastrt.runtime.blocks import Blocks
+
+_NUDGE = 1e-6
+
+
+def derived(fitted: Fitted, func: Callable[[Floats], Floats], rows: int) -> tuple[Floats, Floats]:
+    """A function of the trait's first `rows`, and its standard errors by the delta method."""
+    objective, own, whole = fitted.objective, fitted.own[:rows, :2], fitted.covariances.whole
+    places = objective.design.places[len(objective.items) :][:rows, :2]
+    estimate, free, slopes = func(own), places >= 0, []
+    for at in np.flatnonzero(free):
+        nudged = own.copy()
+        nudged.flat[at] += _NUDGE
+        slopes.append((func(nudged) - estimate) / _NUDGE)
+    jacobian = np.array(slopes).reshape(-1, len(estimate))
+    if whole is None:
+        return estimate, np.sqrt(fitted.errors[:rows, :2][free] ** 2 @ jacobian**2)
+    covariance = whole[int(objective.weighted)][np.ix_(places[free], places[free])]
+    return estimate, np.sqrt((jacobian * (covariance @ jacobian)).sum(axis=0))
+
+
+class Regressed(Groups):
+    structure: type[Structure] = Structure
+
+    def persons(self, block: Data, rows: Ints) -> Persons:
+        """Of the block's rows, in this order."""
+        groups, regressors = self.background.numbers(block)[rows], self.background.regressors(block)
+        return Persons(groups, membership(groups, self.size), regressors.take(rows, axis=0))
+
+    def pack(self, block: Data, items: Items, numbers: Ints) -> Patterns:
+        patterns, rows = to_person_patterns(block, items, numbers)
+        return patterns._replace(persons=self.persons(block, rows))
+
+    def patterns(self, sample: Sample, items: Items, numbers: Ints) -> Blocks[Patterns]:
+        return sample.blocks.map(self.pack, items, numbers).keep()
+
+    def rows(self, width: int, free_mean: bool, free_sd: bool) -> tuple[Floats, Bools]:
+        of_terms = np.tile(np.arange(width) == 0, (len(self.background.terms), 1))
+        free = np.concatenate([super().rows(width, free_mean, free_sd)[1], of_terms])
+        return np.zeros(free.shape), free
+
+    @property
+    def structure_of(self) -> Callable[[Floats], Any]:
+        return partial(self.structure, groups=self.size, terms=len(self.background.terms))
+
+    def likelihood(self, *arguments: Any, rough_only: bool) -> Likelihood:
+        return Regression(self.structure_of, *arguments)
+
+    def described(
+        self, fitted: Fitted, func: Callable[[Floats], list[Floats]], rows: int, **more: Any
+    ) -> Population:
+        """`func` gives a trait's means, SDs and whitened coefficients from the first `rows`."""
+        background, terms = self.background, self.background.terms
+
+        def in_users_units(own: Floats) -> Floats:
+            mean, sd, whitened = func(own)
+            return np.concatenate([mean, sd, background.whitening @ whitened])
+
+        (mean, sd, coefficients), errors = (
+            np.split(found, [self.size, 2 * self.size])
+            for found in derived(fitted, in_users_units, rows)
+        )
+        explained = func(fitted.own[:rows, :2])[-1]
+        return Population(
+            **self._labels(),
+            mean=mean,
+            sd=sd,
+            mean_se=errors[0],
+            sd_se=errors[1],
+            intercept=mean - background.centres @ coefficients,
+            total_sd=np.sqrt(sd**2 + explained.dot(explained)),
+            coefficients=dict(zip(terms, coefficients, strict=True)),
+            coefficients_se=dict(zip(terms, errors[2], strict=True)),
+            levels=background.levels,
+            **more,
+        )
+
+    def ability(self, own: Floats) -> list[Floats]:
+        groups, terms = own[: self.size], own[self.size :][: len(self.background.terms)]
+        return [groups[:, 0], np.exp(groups[:, 1]), terms[:, 0]]
+
+    def population(self, fitted: Fitted) -> Population:
+        return self.described(fitted, self.ability, len(fitted.own))

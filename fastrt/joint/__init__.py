@@ -1,0 +1,1 @@
+"""Van der Linden's hierarchical model of responses and times."""
