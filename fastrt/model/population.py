@@ -9,9 +9,12 @@ import numpy as np
 
 from fastrt.data.results import read_only
 from fastrt.errors import InputError
+from fastrt.model.mixture import Mixture
+from fastrt.runtime.arrays import Floats
 
 EVERYONE = "all"  # the name of the only group, where none were given
 _LISTED = 12
+_NARROWEST = 0.005  # Grids must resolve a component.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +35,8 @@ class Population:
     levels: Any = field(default_factory=dict)  # of each categorical covariate, its base first
     correlation: Any = None  # of ability with speed
     correlation_se: Any = None
+    # Of a flexible trait, in place of the normal: by group and component, its share, mean and SD.
+    components: Any = None
 
     def __post_init__(self) -> None:
         groups, given = list(map(str, self.groups)), vars(self)
@@ -54,6 +59,9 @@ class Population:
             }
         given.update(groups=groups, levels=dict(self.levels))
         self._check()
+        if self.components is not None:
+            given["components"] = np.array(self.components, float)
+            self._check_components()
         given.update({name: read_only(value) for name, value in given.items()})
 
     def _check(self) -> None:
@@ -66,6 +74,37 @@ class Population:
             raise InputError("A population's shares must sum to 1.")
         if self.correlation is not None and not (np.abs(self.correlation) <= 1).all():
             raise InputError("A population's correlation must lie between -1 and 1.")
+
+    def _check_components(self) -> None:
+        if self.components.shape[::2] != (len(self.groups), 3) or self.components.ndim != 3:
+            raise InputError("A population's components need a share, mean and SD, in each group.")
+        for own, mean, sd in zip(self.components, self.mean, self.total_sd, strict=True):
+            mixture = Mixture(*own.T)
+            if not ((mixture.shares >= 0).all() and abs(mixture.shares.sum() - 1) < 1e-6):
+                raise InputError("The shares of a group's components must sum to 1.")
+            if not (mixture.sds > _NARROWEST * sd).all():
+                raise InputError(f"A component's SD must be over {_NARROWEST} of its group's.")
+            if not np.allclose([mixture.mean, mixture.sd], [mean, sd], atol=1e-3):
+                raise InputError("A group's components must have its mean and SD.")
+
+    def mixture(self, group: int | None = None) -> Mixture:
+        """The distribution in the group with this number, or the prior of everyone's scores."""
+        if self.components is None:
+            mean, sd = self.prior if group is None else (self.mean[group], self.total_sd[group])
+            return Mixture(np.ones(1), np.array([mean]), np.array([sd]))
+        if group is not None:
+            return Mixture(*self.components[group].T)
+        shares, means, sds = self.components.transpose(2, 0, 1)
+        return Mixture((shares * self.share[:, None]).ravel(), means.ravel(), sds.ravel())
+
+    def log_density(self, nodes: Floats, group: int | None = None) -> Floats:
+        """Of that `mixture`."""
+        return self.mixture(group).log_density(nodes)
+
+    @cached_property
+    def shape(self) -> Mixture | None:
+        """That of the `prior`, with mean 0 and SD 1. None if it is normal."""
+        return None if self.components is None else self.mixture().rescaled(0.0, 1.0)
 
     @cached_property
     def prior(self) -> tuple[float, float]:
