@@ -216,10 +216,14 @@ def item_analysis(data: Any, bank: ItemBank | None = None, **options: Any) -> It
     if all(timed):
         columns["median_time"] = median_times(blocks, numbers)
     alpha = _alpha(blocks, numbers, scores, persons)
-    reliability = marginal_reliability(blocks, bank, "2pl" if max(highest) <= 1 else "graded")
-    notes = [*ledger.summary(), alpha.line("Alpha"), reliability.line("Marginal reliability")]
     # In an adaptive test everybody gets about half right, so the rest score says nothing.
     telling = (columns["item_rest"] > _MARGIN).sum() > np.isfinite(columns["item_rest"]).sum() / 2
+    if bank is None and not telling and alpha.value is None:
+        # One adaptive sitting hardly determines the slopes, so a fit would understate it.
+        reliability = Figure(None, "these data cannot tell it alone, so pass their bank")
+    else:
+        reliability = marginal_reliability(blocks, bank, "2pl" if max(highest) <= 1 else "graded")
+    notes = [*ledger.summary(), alpha.line("Alpha"), reliability.line("Marginal reliability")]
     if not telling:
         notes.append("Most items hardly correlate with the rest, as in an adaptive test.")
     distractors = None
