@@ -138,9 +138,7 @@ def test_an_omitted_rating_gets_the_omit_score():
     assert np.asarray(read(ratings, responses="*", omits="wrong").responses)[0, 0] == 1
     with pytest.raises(InputError, match="--omit-score"):
         read(ratings[:3], responses="*", omits="wrong")
-    assert (
-        read(ratings[:3], responses="*", omits="wrong", omit_score=0).responses.values.min() == 0
-    )
+    assert read(ratings[:3], responses="*", omits="wrong", omit_score=0).responses.values.min() == 0
 
 
 @pytest.mark.parametrize("long", [False, True])

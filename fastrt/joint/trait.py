@@ -122,7 +122,7 @@ class Joint(Regressed):
             beta=beta + blank,
             alpha_se=alpha * errors[:, LOG_ALPHA],
             beta_se=beta_se + blank,
-            speed_sd=speed.prior[1],
+            speed_population=speed,
             time_method="ml",
             notes=notes,
         ).join(bank)

@@ -28,7 +28,7 @@ T = TypeVar("T")
 NEEDS: dict[Kind, str] = {"times": "alpha and beta", "responses": "slope and intercept"}
 _ESTIMATES = ("alpha", "beta", "slope", "steps", *EXTRAS)
 _ARRAYS = (*_ESTIMATES, *(f"{field}_se" for field in _ESTIMATES))
-_SETTINGS = ("speed_sd", "time_method", "nulls", "notes")
+_SETTINGS = ("speed_sd", "speed_population", "time_method", "nulls", "notes")
 _LARGEST = {"alpha": 1e6, "beta": 100.0}
 _FIXED = "An ItemBank cannot be changed. Make another with bank.replace({}=...)."
 _REMEMBERED = 16
@@ -64,7 +64,8 @@ class ItemBank(Result):
     guessing_se: Any
     population: Population
     rules: Rules
-    speed_sd: float | None
+    speed_sd: float | None  # of all groups together
+    speed_population: Population | None
     time_method: str
     nulls: dict[str, list[Null]]
     notes: list[str]
@@ -92,6 +93,7 @@ class ItemBank(Result):
         key: Mapping[Any, Any] | None = None,
         omits: str = "missing",
         speed_sd: float | None = None,
+        speed_population: Population | None = None,
         time_method: str = "ml",
         nulls: Mapping[str, Sequence[Null]] | None = None,
         notes: Sequence[str] = (),
@@ -116,6 +118,8 @@ class ItemBank(Result):
         check_names(names)
         for kind in (kind for kind in KINDS if present[kind] == 1):
             raise InputError(f"Give {NEEDS[kind]} together.")
+        if speed_sd is None and speed_population is not None:
+            speed_sd = speed_population.prior[1]
         if speed_sd is not None and not 0 <= speed_sd < np.inf:
             raise InputError(f"speed_sd must be a number of 0 or more, not {speed_sd}.")
         check_choice("time_method", time_method, TIME_METHODS)
@@ -124,6 +128,7 @@ class ItemBank(Result):
             names=names,
             kinds=FixedList(kind for kind in KINDS if present[kind]),
             speed_sd=None if speed_sd is None else float(speed_sd),
+            speed_population=speed_population,
             time_method=time_method,
             nulls=FixedDict({name: FixedList(own) for name, own in (nulls or {}).items()}),
             notes=FixedList(map(str, notes)),
@@ -197,6 +202,11 @@ class ItemBank(Result):
     @property
     def omits(self) -> str:
         return self.rules.omits
+
+    @property
+    def speed_mean(self) -> float:
+        """Of all groups together. With `speed_sd`, it is everyone's prior."""
+        return 0.0 if self.speed_population is None else self.speed_population.prior[0]
 
     def _scored(self) -> Bools:
         return self.remember("scored", lambda: frozen(~np.isin(self.names, self.unscored)))
@@ -335,6 +345,8 @@ class ItemBank(Result):
         for ending in ("", "_se"):
             if f"intercept{ending}" in changes:
                 kept.pop(f"steps{ending}", None)
+        if changes.get("speed_population") is not None:
+            kept.pop("speed_sd", None)
         if "categories" not in changes and ("steps" in changes or "names" in changes):
             plain = all(own == tuple(range(len(own))) for own in kept.get("categories", ()))
             kept["categories"] = None if plain else kept["categories"]

@@ -19,6 +19,7 @@ _RESPONSES = {
 }
 # The keywords of a bank whose entries are stored with their items, and the names there.
 _BY_ITEM = {"names": "name", "models": "model", "categories": "categories"}
+_POPULATIONS = ("population", "speed_population")
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,6 @@ def to_document(keywords: dict[str, Any], rules: Rules) -> dict[str, Any]:
             columns[field] = _entries(column.tolist())
     if "categories" in columns:
         columns["categories"] = list(map(list, columns["categories"]))
-    population = keywords.get("population")
     return {
         "format": _FORMAT,
         "format_version": FORMAT_VERSION,
@@ -56,7 +56,7 @@ def to_document(keywords: dict[str, Any], rules: Rules) -> dict[str, Any]:
         "notes": keywords["notes"],
         "speed_sd": keywords.get("speed_sd"),
         "time_method": keywords["time_method"],
-        "population": population and population.document(),
+        **{name: (own := keywords.get(name)) and own.document() for name in _POPULATIONS},
         "rules": rules.document(),
         "items": [
             dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
@@ -72,7 +72,7 @@ def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
         {renamed.get(key, key): [value] if key in renamed else value for key, value in item.items()}
         for item in document["items"]
     ]
-    return {**document, "items": items, "population": None, "rules": Rules().document()}
+    return {**document, "items": items, "rules": Rules().document()}
 
 
 def from_document(document: dict[str, Any]) -> dict[str, Any]:
@@ -95,13 +95,12 @@ def from_document(document: dict[str, Any]) -> dict[str, Any]:
         table = np.array([[null.items, null.persons, null.spread, null.shift] for null in classes])
         if not np.isfinite(table).all() or (table[:, :3] < 0).any():
             raise ValueError("a null distribution is out of range")
-    population = document["population"]
     return {
         "speed_sd": document["speed_sd"],
         "time_method": document["time_method"],
         "nulls": nulls,
         "notes": document["notes"],
-        "population": population and Population(**population),
+        **{name: (own := document.get(name)) and Population(**own) for name in _POPULATIONS},
         **Rules.from_document(document["rules"]).keywords(),
         **{fields.get(key, key): [item[key] for item in items] for key in keys},
     }
