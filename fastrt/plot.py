@@ -17,8 +17,10 @@ from fastrt.errors import InputError, listing
 from fastrt.estimation.weights import weight
 from fastrt.io.inputs import as_data
 from fastrt.irt.ability import estimate_ability
+from fastrt.irt.coding import bank_scores
+from fastrt.irt.curves import alike_items
 from fastrt.model.bank import ItemBank
-from fastrt.runtime.arrays import Floats
+from fastrt.runtime.arrays import Floats, Ints
 from fastrt.runtime.numerics import BISQUARE, HUBER
 from fastrt.security.persons import Screening
 from fastrt.timing.speed import Speed, block_speed, estimate_speed
@@ -28,7 +30,8 @@ COLOURS = ("#000000", "#0072B2", "#D55E00", "#009E73", "#CC79A7")
 _LINES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))
 _MARKERS = "os^Dv"
 _GREY = "#9a9a9a"
-_ABILITIES = np.linspace(-4, 4, 41)
+_STANDARD_ABILITIES = np.linspace(-4, 4, 81)
+_UNLIKELY = 0.05
 _MOST_CURVES = 300
 
 
@@ -46,13 +49,13 @@ def _axes(ax: Axes | None, x: str, y: str) -> Axes:
     return ax
 
 
-def _legend(ax: Axes) -> Axes:
+def _legend(ax: Axes, columns: int = 3) -> Axes:
     """Above the plot, where it hides nothing. Users' names are not mathematics."""
     handles = ax.get_legend_handles_labels()[0]
     legend = ax.legend(
         loc="lower left",
         bbox_to_anchor=(0, 1),
-        ncols=min(len(handles), 3),
+        ncols=min(len(handles), columns),
         frameon=False,
         columnspacing=1.2,
         borderaxespad=0.1,
@@ -163,44 +166,75 @@ def group_times(screening: Screening, ax: Axes | None = None) -> Axes:
     return median_times(groups, ax)
 
 
-def _chances(bank: ItemBank) -> Floats:
+def _abilities(bank: ItemBank) -> Floats:
+    """Four SDs each way in the bank's population."""
     if bank.slope is None:
         raise InputError("This plot needs a bank with slopes and intercepts.")
-    return bank.chances(_ABILITIES)
+    mean, sd = bank.population.prior
+    return mean + sd * _STANDARD_ABILITIES
 
 
-def item_curves(bank: ItemBank, items: Sequence[Any] = (), ax: Axes | None = None) -> Axes:
-    """The chance of a right answer to each item, with `items` picked out by name."""
-    ax, chances = _axes(ax, "Ability θ", "Chance of a right answer"), _chances(bank)
-    names = list(map(str, items))
+def _numbers(bank: ItemBank, names: list[str]) -> Ints:
     numbers = bank.numbers(names)
     if (numbers < 0).any():
         raise InputError(f"The bank lacks some of {listing(names)}.")
-    shown = chances[:: len(bank) // _MOST_CURVES + 1]
-    curves = [np.column_stack([_ABILITIES, curve]) for curve in shown]
+    return numbers
+
+
+def _is_binary(bank: ItemBank) -> bool:
+    return set(bank.responses.categories) == {(0, 1)}
+
+
+def item_curves(bank: ItemBank, items: Sequence[Any] = (), ax: Axes | None = None) -> Axes:
+    """Each item's chance of a right answer, or its expected score as a share of its top one.
+
+    `items` are picked out by name.
+    """
+    theta, names = _abilities(bank), list(map(str, items))
+    what = "Chance of a right answer" if _is_binary(bank) else "Expected share of the top score"
+    numbers, chances = _numbers(bank, names), bank.chances(theta)
+    ax, shown = _axes(ax, "Ability θ", what), chances[:: len(bank) // _MOST_CURVES + 1]
+    curves = [np.column_stack([theta, curve]) for curve in shown]
     ax.add_collection(LineCollection(curves, colors=_GREY, linewidths=0.6, alpha=0.6))
     for series, (name, number) in enumerate(zip(names, numbers, strict=True)):
         # A leading space keeps matplotlib from hiding names that start with an underscore.
-        ax.plot(_ABILITIES, chances[number], label=f" {name[:24]}", **style(series))
-    ax.set(xlim=(-4, 4), ylim=(-0.02, 1.02))
+        ax.plot(theta, chances[number], label=f" {name[:24]}", **style(series))
+    ax.set(xlim=theta[[0, -1]], ylim=(-0.02, 1.02))
     return _legend(ax) if names else ax
+
+
+def category_curves(bank: ItemBank, item: Any, ax: Axes | None = None) -> Axes:
+    """The chance of each of one item's answers, which are named by their codes."""
+    theta, [number] = _abilities(bank), _numbers(bank, [str(item)])
+    if not bank.responses.used[number]:
+        raise InputError(f"The bank sets item {str(item)!r} aside, so it has no curves.")
+    ax, chances = _axes(ax, "Ability θ", "Chance of the answer"), bank.responses.chances(theta)
+    for score, code in enumerate(bank.responses.categories[number]):
+        # Styles come round again after five, so later curves get markers.
+        marker = _MARKERS[score // 5 - 1] if score >= 5 else None
+        look = style(score) | {"marker": marker, "markevery": 8, "markersize": 4}
+        ax.plot(theta, chances[number, score], label=str(code), **look)
+    ax.set(xlim=theta[[0, -1]], ylim=(-0.02, 1.02))
+    return _legend(ax, columns=6)
 
 
 def information(bank: ItemBank, ax: Axes | None = None) -> Axes:
     """The information of all the bank's items together. The standard error is 1/√information."""
-    ax, chances = _axes(ax, "Ability θ", "Information"), _chances(bank)
-    ax.plot(
-        _ABILITIES, np.nansum(bank.slope[:, None] ** 2 * chances * (1 - chances), 0), **style(0)
-    )
-    ax.set(xlim=(-4, 4), ylim=(0, None))
+    theta, ax = _abilities(bank), _axes(ax, "Ability θ", "Information")
+    total = np.zeros(len(theta))
+    for items in alike_items(bank):
+        total += bank.slope[items.rows] ** 2 @ items.trace(theta).information
+    ax.plot(theta, total, **style(0))
+    ax.set(xlim=theta[[0, -1]], ylim=(0, None))
     return ax
 
 
 def bias_corrections(
     ml: ItemBank, corrected: Mapping[str, ItemBank], ax: Axes | None = None
 ) -> Axes:
-    """How far each corrected bank moves the slopes from ML's."""
-    ax = _axes(ax, "Slope by ML", "Correction")
+    """How far each corrected bank moves the slopes from ML's; for Rasch items, the intercepts."""
+    parameter = "intercept" if set(ml.responses.models) == {"rasch"} else "slope"
+    ax, by_ml = _axes(ax, f"{parameter.capitalize()} by ML", "Correction"), getattr(ml, parameter)
     ax.axhline(0, color="black", linewidth=0.8, label="ML")
     for series, (name, bank) in enumerate(corrected.items(), 1):
         marker = {
@@ -208,7 +242,7 @@ def bias_corrections(
             "facecolors": "none",
             "edgecolors": COLOURS[series % 5],
         }
-        ax.scatter(ml.slope, bank.slope - ml.slope, label=name, **marker)  # type: ignore[arg-type]
+        ax.scatter(by_ml, getattr(bank, parameter) - by_ml, label=name, **marker)  # type: ignore[arg-type]
     return _legend(ax)
 
 
@@ -268,25 +302,44 @@ def person_weights(
     return ax
 
 
-def person_responses(data: Any, bank: ItemBank, row: int, ax: Axes | None = None) -> Axes:
-    """One person's answers, against their chance of being right."""
-    ax, person = (
-        _axes(ax, "Item, in test order", "Chance of being right"),
-        _person(data, "responses", row),
-    )
-    cells = person.cells("responses").as_sparse()
-    chances = bank.chances(estimate_ability(person, bank).theta)[bank.match(cells, "responses")][
-        cells.items, 0
-    ]
-    positions, right, size = (
-        np.arange(len(chances)) + 1,
-        cells.values == 1,
-        30 if len(chances) < 60 else 9,
-    )
+def _right_and_wrong(ax: Axes, scores: Ints, chances: Floats, size: int) -> None:
+    positions, right, wrong = np.arange(len(scores)) + 1, scores == 1, scores == 0
     ax.scatter(positions[right], chances[right], size, COLOURS[0], linewidths=0, label="Right")
-    ax.scatter(
-        positions[~right], chances[~right], 1.5 * size, COLOURS[2], marker="x", label="Wrong"
-    )
-    ax.set(ylim=(-0.05, 1.05))
+    ax.scatter(positions[wrong], chances[wrong], 1.5 * size, COLOURS[2], marker="x", label="Wrong")
+    ax.set(ylabel="Chance of being right", ylim=(-0.05, 1.05))
+
+
+def _given_and_expected(ax: Axes, scores: Ints, chances: Floats, codes: Floats, size: int) -> None:
+    """`chances` and `codes` are by answer and score."""
+    answers = np.arange(len(scores))
+    positions, given, expected = answers + 1, codes[answers, scores], (chances * codes).sum(axis=1)
+    own = chances[answers, scores]
+    likely, unlikely = own >= _UNLIKELY, own < _UNLIKELY
+    ax.vlines(positions, expected, given, _GREY, linewidth=0.8, zorder=0)
+    ax.scatter(positions, expected, 2 * size, COLOURS[1], marker="_", label="Expected")
+    ax.scatter(positions[likely], given[likely], size, COLOURS[0], linewidths=0, label="Given")
+    label = f"Chance under {_UNLIKELY:.0%}"
+    ax.scatter(positions[unlikely], given[unlikely], 1.5 * size, COLOURS[2], "x", label=label)
+    ax.yaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def person_responses(data: Any, bank: ItemBank, row: int, ax: Axes | None = None) -> Axes:
+    """One person's answers, against their chance of being right or their expected codes."""
+    person = _person(data, "responses", row)
+    cells = person.cells("responses").as_sparse()
+    rows = np.arange(len(bank))[bank.match(cells, "responses")][cells.items]
+    used = bank.responses.used[rows]
+    scores = np.full(len(rows), -1)
+    scores[used] = bank_scores(person, bank).cells("responses").as_sparse().values
+    chances = bank.responses.chances(estimate_ability(person, bank).theta)[rows, :, 0]
+    ax, size = _axes(ax, "Item, in test order", "Answer"), 30 if len(rows) < 60 else 9
+    if _is_binary(bank):
+        _right_and_wrong(ax, scores, chances[:, 1], size)
+    else:
+        codes = np.zeros(chances.shape)
+        for answer in np.flatnonzero(used):
+            own = bank.responses.categories[rows[answer]]
+            codes[answer, : len(own)] = own
+        _given_and_expected(ax, scores, chances, codes, size)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     return _legend(ax)

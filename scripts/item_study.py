@@ -12,6 +12,7 @@ import fastrt
 from fastrt import Data, ItemBank, simulate
 from fastrt.item_checks.tables import item_tables
 from fastrt.runtime.blocks import Blocks
+from scripts.family_samples import MODELS, answers, family_bank, models_of, shifted
 from scripts.pages import markdown_table, rewrite
 
 BANKS = {"true": 0, "from 800": 800, "from 200": 200}
@@ -74,5 +75,36 @@ def rows(pool: int = 200) -> Iterator[list[str]]:
         yield [f"Moved (and sound) items, {name}", *(f"{m:.0%} ({s:.1%})" for m, s in rates)]
 
 
+def family_rates(model: str, sample: int, pool: int) -> list[float]:
+    """The shares flagged: of sound items, and of moved ones in a like and in a distant cohort."""
+    sound, found = [], {cohort: [] for cohort in COHORTS}
+    for items in (10, 40):
+        for seed in range(pool // 2 // items):
+            bank = truth = family_bank(model, items, [seed, items])
+            if sample:
+                others = answers(truth, sample, (0, 1), [seed, items, 1])
+                bank = fastrt.fit_irt(others, models_of(truth)).bank
+            moved = np.arange(items) % 5 == seed % 5
+            for place, cohort in enumerate(COHORTS):
+                for persons in (30, 500, 10_000):
+                    codes = answers(truth, persons, cohort, [seed, items, place, persons])
+                    sound.append(flagged(Data.from_arrays(responses=codes), bank))
+                for sign in (1, -1):
+                    codes = answers(shifted(truth, sign * moved), 500, cohort, [seed, items, place])
+                    flags = flagged(Data.from_arrays(responses=codes), bank)
+                    found[cohort].append(flags[moved])
+                    sound.append(flags[~moved])
+    like, *distant = found.values()
+    return [np.concatenate(own).mean() for own in (sound, like, distant[0] + distant[1])]
+
+
+def family_rows(pool: int = 160) -> Iterator[list[str]]:
+    for model in MODELS:
+        rates = (family_rates(model, sample, pool) for sample in (0, 2000, 500))
+        yield [model, *("{:.1%}; {:.0%}, {:.0%}".format(*own) for own in rates)]
+
+
 if __name__ == "__main__":
     rewrite("screening.md", "items", markdown_table(["Bank", *BANKS], rows()))
+    header = ["Bank", "true", "from 2,000", "from 500"]
+    rewrite("screening.md", "families", markdown_table(header, family_rows()))

@@ -4,6 +4,7 @@ import inspect
 
 import numpy as np
 import oracle
+import oracle_families
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
@@ -12,6 +13,7 @@ from scipy import special, stats
 
 import fastrt
 from fastrt import Data, InputError, ItemBank, plot, simulate
+from fastrt.model.population import Population
 
 # An aberrant person with gaps.
 ROW = 5
@@ -214,6 +216,72 @@ def test_person_responses(exam):
         own = answers[seen] == answer
         assert_points(series(ax)[label], np.flatnonzero(own) + 1, expected[own])
     assert labels(ax) == ("Item, in test order", "Chance of being right")
+
+
+ITEMS = [
+    ("graded", -1.3, [2, 0.5, -1], 0),
+    ("partial", 0.8, [0.5, -0.4, np.nan], 0),
+    ("3pl", 1.5, [-0.5, np.nan, np.nan], 0.2),
+    ("rasch", 1, [0.3, np.nan, np.nan], 0),
+]
+CODES = [(1, 2, 4, 5), (0, 1, 2), (0, 1), (0, 1)]
+
+
+@pytest.fixture(scope="module")
+def mixed():
+    """Its first item is set aside."""
+    models, slope, steps, guessing = zip(("2pl", np.nan, [np.nan] * 3, 0), *ITEMS, strict=True)
+    return ItemBank(
+        models=models,
+        slope=slope,
+        steps=steps,
+        guessing=guessing,
+        categories=[(0, 1), *CODES],
+        population=Population(mean=1, sd=0.5),
+    )
+
+
+def test_category_curves(mixed):
+    for name, item, codes in zip("2345", ITEMS, CODES, strict=True):
+        lines = series(drawn(plot.category_curves, mixed, name))
+        assert list(lines) == list(map(str, codes))
+        x, y = np.array([line.get_data() for line in lines.values()]).swapaxes(0, 1)
+        assert (x.min(), x.max()) == (-1, 3)
+        assert_allclose(y, oracle_families.chances(*item, x[0]), atol=1e-12)
+    with pytest.raises(InputError, match="aside"):
+        drawn(plot.category_curves, mixed, 1)
+
+
+def test_curves_and_information_of_mixed_items(mixed):
+    ax = drawn(plot.item_curves, mixed, list("2345"))
+    assert ax.get_ylabel() == "Expected share of the top score"
+    for line, item, codes in zip(series(ax).values(), ITEMS, CODES, strict=True):
+        x, y = line.get_data()
+        assert_allclose(y, np.linspace(0, 1, len(codes)) @ oracle_families.chances(*item, x))
+    for theta, found in drawn(plot.information, mixed).lines[0].get_xydata()[::10]:
+        curves = (oracle_families.curves(item, theta) for item in ITEMS)
+        assert found == pytest.approx(sum(rise @ (rise / chance) for chance, rise, _ in curves))
+
+
+def test_a_persons_codes_against_the_expected_ones(mixed):
+    dots = series(drawn(plot.person_responses, np.array([[1, 5, 2, 1, np.nan]]), mixed, 0))
+    theta, _ = oracle_families.eap(np.array([[3, 2, 1, np.nan]]), ITEMS, 1, 0.5)
+    own = [oracle_families.chances(*item, theta)[:, 0] for item in ITEMS[:3]]
+    expected = [chance @ codes for chance, codes in zip(own, CODES, strict=False)]
+    assert_allclose(dots["Expected"].get_offsets()[1:], np.column_stack([[2, 3, 4], expected]))
+    assert np.ma.is_masked(dots["Expected"].get_offsets()[0])
+    assert [chance[-1] < 0.05 for chance in own] == [False] * 3
+    assert_points(dots["Given"], [2, 3, 4], [5, 2, 1])
+    sure = mixed.replace(population=Population(mean=3, sd=0.1))
+    dots = series(drawn(plot.person_responses, np.array([[1, 5, 2, 1, np.nan]]), sure, 0))
+    assert_points(dots["Chance under 5%"], [2], [5])
+
+
+def test_bias_corrections_of_rasch_items():
+    ml, other = (ItemBank(slope=[1, 1], intercept=d, models="rasch") for d in ([-2, 1], [-1.5, 1]))
+    ax = drawn(plot.bias_corrections, ml, {"iRBM": other})
+    assert_points(series(ax)["iRBM"], [-2, 1], [0.5, 0])
+    assert labels(ax) == ("Intercept by ML", "Correction")
 
 
 @pytest.mark.parametrize("draw", [plot.person_times, plot.person_weights, plot.person_responses])

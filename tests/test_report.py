@@ -8,6 +8,7 @@ from playwright.sync_api import sync_playwright
 import fastrt
 from fastrt import simulate
 from fastrt.report import write_report
+from scripts.family_samples import answers, family_bank, models_of
 
 NAMES = ["<script>alert(1)</script>", "$x_1$", "_a&b"]
 
@@ -73,3 +74,23 @@ def test_with_a_bank_and_awkward_persons(folder, columns):
     text = (folder / "report.html").read_text()
     assert all(part in text for part in ("not tested", "--model-nulls", "0 flagged"))
     assert "rushed the end</li>" not in text
+
+
+@pytest.mark.parametrize(
+    ("model", "guessing", "present", "absent"),
+    [
+        ("graded", None, ["Step 4", "iRBM step 4", "each answer to item"], ["Intercept", "key"]),
+        ("rasch", None, ["iRBM intercept", "intercepts too extreme"], ["iRBM slope"]),
+        ("mixed", 0.2, ["Guessing", "<td>partial<td>", "ML step 4", "<td>0.200<td>0.200"], []),
+    ],
+)
+def test_each_family_is_described_as_what_it_is(
+    folder, monkeypatch, model, guessing, present, absent
+):
+    monkeypatch.setattr("fastrt.report.overview.UNUSUAL", 1)
+    truth = family_bank(model, 6, 3)
+    codes = answers(truth, 400, (0, 1), 4)
+    write_report(codes, "report.html", model=models_of(truth), guessing=guessing)
+    text = (folder / "report.html").read_text()
+    assert [part for part in present if part not in text] == []
+    assert [part for part in [*absent, "barely tells"] if part in text] == []

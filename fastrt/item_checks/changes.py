@@ -72,4 +72,4 @@ class Change(NamedTuple):
 def bank_error(bank: ItemBank, parameter: str) -> Floats:
     """A parameter without a standard error is exact."""
     errors = getattr(bank, f"{parameter}_se")
-    return np.zeros(len(bank)) if errors is None else np.nan_to_num(errors)
+    return np.zeros(getattr(bank, parameter).shape) if errors is None else np.nan_to_num(errors)

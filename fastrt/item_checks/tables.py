@@ -78,10 +78,17 @@ def item_tables(blocks: Blocks[Data], bank: ItemBank, refit: bool = True) -> Ite
             responses = check_responses(blocks, bank)
             fit |= _response_fit(responses)
             drift |= _drift(difficulty=responses.difficulty, slope=responses.slope)
+            if bank.responses.scores.max() > 2:
+                drift |= {"step": responses.which_step, **_drift(step=responses.step)}
             mean, sd = responses.cohort
             notes.append(
                 f"This group's ability has mean {mean:z.2f} and SD {sd:.2f} on the bank's scale."
             )
+            if guessed := [bank.names[item] for item in np.flatnonzero(responses.guessed)]:
+                notes.append(
+                    "The least able are right more often than the model allows, as if guessing: "
+                    f"{listing(guessed)}. Consider --model 3pl."
+                )
     return ItemTables(
         _table("Fit", bank, fit, "misfit", notes), _table("Drift", bank, drift, "drift", notes)
     )

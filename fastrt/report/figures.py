@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 from markupsafe import Markup
 
 from fastrt.report.overview import Overview
@@ -101,8 +102,15 @@ def response_pictures(found: Overview, doubtful: list[str]) -> list[Picture]:
         _picture(f"Item curves.{which}", partial(plot.item_curves, bank, named)),
         _picture("Test information, of all items together.", partial(plot.information, bank)),
     ]
+    model = bank.responses
+    several = np.flatnonzero(model.used & (model.scores > 2))
+    for name in sorted((bank.names[row] for row in several), key=lambda own: own not in named)[:2]:
+        caption = f"The chance of each answer to item {name[:60]}."
+        pictures.append(_picture(caption, partial(plot.category_curves, bank, name)))
     if (ml := corrected.pop("ML", None)) is not None and corrected:
-        caption = "In small samples ML makes slopes too steep. Each mark is an item."
+        rasch = set(model.models) == {"rasch"}
+        bias = "intercepts too extreme" if rasch else "slopes too steep"
+        caption = f"In small samples ML makes {bias}. Each mark is an item."
         pictures.append(_picture(caption, partial(plot.bias_corrections, ml, corrected)))
     return pictures
 

@@ -12,7 +12,8 @@ from fastrt.data.results import Table
 from fastrt.data.tally import Count
 from fastrt.errors import InputError
 from fastrt.io.inputs import scorable
-from fastrt.irt.fit import fit_2pl
+from fastrt.irt.fit import fit_irt
+from fastrt.item_checks.changes import bank_error
 from fastrt.item_checks.tables import item_tables
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Bools, Floats, Ints
@@ -144,11 +145,30 @@ def _reliability(selected: list[Selection], settings: Settings) -> dict[str, flo
     return reliability
 
 
-def _corrections(blocks: Blocks[Data], notes: list[str]) -> dict[str, ItemBank]:
-    banks = {}
+def _item_names(block: Data) -> tuple[list[str]]:
+    return (list(block.cells("responses").names),)
+
+
+def _families(blocks: Blocks[Data], bank: ItemBank) -> dict[str, Any]:
+    """The options of `fit_irt` that fit these data as the bank was fitted."""
+    models = bank.responses.models
+    guessing = set(bank.guessing[(np.array(models) == "3pl") & bank.responses.used].tolist())
+    fixed = len(guessing) == 1 and not bank_error(bank, "guessing").any()
+    model: Any = models[0]
+    if len(set(models)) > 1:
+        names = list(dict.fromkeys(blocks.total(_item_names)[0]))
+        rows = bank.numbers(names)
+        rows = rows if (rows >= 0).all() else np.arange(len(names))  # an array's columns
+        model = {name: models[row] for name, row in zip(names, rows, strict=True)}
+        fixed &= "3pl" in model.values()
+    return {"model": model, "guessing": guessing.pop() if fixed else None}
+
+
+def _corrections(blocks: Blocks[Data], bank: ItemBank, notes: list[str]) -> dict[str, ItemBank]:
+    banks, families = {}, _families(blocks, bank)
     for name in ("ML", "eRBM", "iRBM", "iRBMp"):
         try:
-            fit = fit_2pl(blocks, name.lower())
+            fit = fit_irt(blocks, method=name.lower(), **families)
         except InputError:
             continue
         if fit.converged:
@@ -177,7 +197,7 @@ def overview(
     }
     corrections, notes = {}, list[str]()
     if "responses" in kinds and persons <= _SMALL_SAMPLE and len(run.ledger.items) <= _SHORT_TEST:
-        corrections = _corrections(blocks, notes)
+        corrections = _corrections(blocks, bank, notes)
     items, (unusual, scores) = item_tables(blocks, bank, refit=not own_bank), _unusual(selected)
     return Overview(
         run=run,

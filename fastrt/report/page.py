@@ -2,16 +2,17 @@
 
 import hashlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from fastrt import __version__
 from fastrt.calibration import calibrate
+from fastrt.choices import MAX_CATEGORIES
 from fastrt.data.core import Data
 from fastrt.data.statuses import NOT_CONVERGED, WORDS
 from fastrt.data.tally import Count
@@ -22,6 +23,7 @@ from fastrt.item_checks.changes import bank_error
 from fastrt.model.bank import ItemBank
 from fastrt.report import figures
 from fastrt.report.overview import SAMPLE, Overview, overview
+from fastrt.runtime.arrays import Floats
 from fastrt.runtime.atomic import PathLike, check_output, replacing
 from fastrt.runtime.blocks import Blocks
 from fastrt.scoring import Settings
@@ -39,6 +41,7 @@ _CONCERNS = {
     "alpha_drift": "spread of times drifted",
     "difficulty_drift": "difficulty drifted",
     "slope_drift": "slope drifted",
+    "step_drift": "a step drifted",
 }
 _HEADINGS = {
     "times": {
@@ -60,13 +63,16 @@ _HEADINGS = {
         "slope_se": "SE slope",
         "intercept": "Intercept",
         "difficulty": "Difficulty",
+        **{f"step_{step}": f"Step {step}" for step in range(1, MAX_CATEGORIES)},
+        "guessing": "Guessing",
         "rmsd": "RMSD",
         "difficulty_change": "Drift in difficulty",
         "slope_change": "Drift in slope",
+        "step_change": "Drift in a step",
     },
 }
-_ABOUT_RESPONSES = ("response_misfit", "difficulty_drift", "slope_drift")
-# A weak slope is estimated under the first, and clearly under the second.
+_ABOUT_RESPONSES = ("response_misfit", "difficulty_drift", "slope_drift", "step_drift")
+# By an SD of ability, a weak slope is estimated under the first, and clearly under the second.
 _WEAK_SLOPE, _FAIR_SLOPE = 0.2, 0.3
 _CLEAR = 2.33  # standard errors
 _CHECK_KEY = "negative slope: check the key"
@@ -86,9 +92,17 @@ def _measure(name: str, statuses: dict[str, Count], reliability: float | None) -
 
 
 def _number(value: Any) -> str:
+    if isinstance(value, str):
+        return escape(value)
     if value is None or not math.isfinite(value):
         return ""
     return f"{value:,}" if isinstance(value, int) else f"{value:z.3f}"
+
+
+def _steepness(bank: ItemBank) -> Floats:
+    """A partial-credit slope acts once for each step, so a small one goes further."""
+    model = bank.responses
+    return np.where(np.array(model.models) == "partial", np.sqrt(model.scores - 1), 1)
 
 
 def _concerns(found: Overview, columns: dict[str, Any]) -> dict[str, list[list[str]]]:
@@ -100,9 +114,11 @@ def _concerns(found: Overview, columns: dict[str, Any]) -> dict[str, list[list[s
     if "times" in reasons:
         reasons["times"]["times set aside"] = np.isnan(bank.alpha)
     if "responses" in reasons:
-        error = bank_error(bank, "slope")
-        negative = doubtful_keys(bank.slope, error)
-        weak = (bank.slope < _WEAK_SLOPE) & (bank.slope + _CLEAR * error < _FAIR_SLOPE) & ~negative
+        error, rated = bank_error(bank, "slope"), bank.responses.scores > 2
+        negative = doubtful_keys(bank.slope, error) & ~rated
+        unit = bank.population.prior[1] * _steepness(bank)
+        slope = unit * np.where(rated, np.abs(bank.slope), bank.slope)
+        weak = (slope < _WEAK_SLOPE) & (slope + _CLEAR * unit * error < _FAIR_SLOPE) & ~negative
         reasons["responses"] = {
             _CHECK_KEY: negative,
             "answers set aside": np.isnan(bank.slope),
@@ -135,6 +151,30 @@ def _table(
     }
 
 
+def _item_columns(bank: ItemBank, kind: str, columns: dict[str, Any]) -> dict[str, Any]:
+    headings = _HEADINGS[kind]
+    if kind == "responses" and bank.responses.scores.max() > 2:
+        headings = headings | {"share_right": "Share of top score"}
+        del headings["intercept"]  # It is the first step.
+    if kind == "responses" and "model" in columns:
+        headings = {"model": "Model", **headings}
+    return {heading: columns[name] for name, heading in headings.items() if name in columns}
+
+
+def _corrections_table(banks: dict[str, ItemBank]) -> Any:
+    first = next(iter(banks.values()))
+    steps = [f"step_{step + 1}" for step in range(first.steps.shape[1])]
+    parameters = ["slope", *(steps if len(steps) > 1 else ["intercept"]), "guessing"]
+    found = {method: bank.columns() for method, bank in banks.items()}
+    columns = {
+        f"{method} {parameter.replace('_', ' ')}": own[parameter]
+        for parameter in parameters[set(first.responses.models) == {"rasch"} :]
+        for method, own in found.items()
+        if parameter in own
+    }
+    return _table(first.names, columns)
+
+
 def _by_reason(found: Overview, concerns: dict[str, list[list[str]]]) -> dict[str, list[str]]:
     items: dict[str, list[str]] = {}
     for own in concerns.values():
@@ -165,20 +205,11 @@ def write_page(
     columns = bank.columns() | found.fit.columns() | (found.drift.columns() if found.drift else {})
     concerns, run = _concerns(found, columns), found.run
     tables: dict[str, Any] = {
-        kind: _table(
-            bank.names,
-            {h: columns[n] for n, h in _HEADINGS[kind].items() if n in columns},
-            concerns[kind],
-        )
+        kind: _table(bank.names, _item_columns(bank, kind, columns), concerns[kind])
         for kind in found.kinds
     }
     if found.corrections:
-        slopes = {
-            f"{name} {p}": getattr(own, p)
-            for p in ("slope", "intercept")
-            for name, own in found.corrections.items()
-        }
-        tables["corrections"] = _table(next(iter(found.corrections.values())).names, slopes)
+        tables["corrections"] = _corrections_table(found.corrections)
     doubtful = [
         name for name, why in zip(bank.names, concerns.get("responses", []), strict=False) if why
     ]
@@ -231,20 +262,26 @@ def write_report(
     level: float = 0.01,
     compromised: Any = None,
     model_nulls: bool = False,
+    model: str | Mapping[Any, str] | None = None,
+    guessing: float | None = None,
     **options: Any,
 ) -> None:
     """Write the report of `fastrt report`. The arguments are those of `score`."""
     check_output(path, as_paths(data))
-    blocks = kept_blocks(data, options, bank)
+    blocks = kept_blocks(data, options, bank, scores=model is not None)
     used = {
         "files": as_paths(data),
         "method": method,
         "level": level,
         "compromised": compromised,
         "model_nulls": model_nulls,
+        "model": model,
+        "guessing": guessing,
         **options,
     }
-    own_bank, bank = bank is None, calibrate(blocks) if bank is None else bank
+    own_bank = bank is None
+    if bank is None:
+        bank = calibrate(blocks, model=model, guessing=guessing)
     check_bank(bank)
     settings = Settings(
         method, screen=True, level=level, compromised=compromised, model_nulls=model_nulls
