@@ -212,7 +212,7 @@ def category_curves(bank: ItemBank, item: Any, ax: Axes | None = None) -> Axes:
     for score, code in enumerate(bank.responses.categories[number]):
         # Styles come round again after five, so later curves get markers.
         marker = _MARKERS[score // 5 - 1] if score >= 5 else None
-        look = style(score) | {"marker": marker, "markevery": 8, "markersize": 4}
+        look: dict[str, Any] = style(score) | {"marker": marker, "markevery": 8, "markersize": 4}
         ax.plot(theta, chances[number, score], label=str(code), **look)
     ax.set(xlim=theta[[0, -1]], ylim=(-0.02, 1.02))
     return _legend(ax, columns=6)
@@ -319,7 +319,9 @@ def _given_and_expected(ax: Axes, scores: Ints, chances: Floats, codes: Floats, 
     ax.scatter(positions, expected, 2 * size, COLOURS[1], marker="_", label="Expected")
     ax.scatter(positions[likely], given[likely], size, COLOURS[0], linewidths=0, label="Given")
     label = f"Chance under {_UNLIKELY:.0%}"
-    ax.scatter(positions[unlikely], given[unlikely], 1.5 * size, COLOURS[2], "x", label=label)
+    ax.scatter(
+        positions[unlikely], given[unlikely], 1.5 * size, COLOURS[2], marker="x", label=label
+    )
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
 
 

@@ -65,7 +65,7 @@ def _cohort_sums(block: Data, bank: ItemBank) -> tuple[float, ...]:
     found, mass, (mean, sd) = estimate_ability(block, bank), block.mass(), bank.population.prior
     theta, known = (found.theta - mean) / sd, 1 - (found.se / sd) ** 2
     terms = theta, known, theta**2 - known, 2 * known**2
-    return (*(np.nansum(mass * term) for term in terms), mass.sum(), block.mass(2).sum())
+    return (*(float(np.nansum(mass * term)) for term in terms), mass.sum(), block.mass(2).sum())
 
 
 def _fit_cohort(blocks: Blocks[Data], bank: ItemBank, cohort: Cohort) -> Cohort:
