@@ -219,10 +219,10 @@ def category_curves(bank: ItemBank, item: Any, ax: Axes | None = None) -> Axes:
 
 
 def information(bank: ItemBank, ax: Axes | None = None) -> Axes:
-    """The information of all the bank's items together. The standard error is 1/√information."""
+    """The information of the bank's scored items together. The standard error is 1/√information."""
     theta, ax = _abilities(bank), _axes(ax, "Ability θ", "Information")
     total = np.zeros(len(theta))
-    for items in alike_items(bank):
+    for items in alike_items(bank.without_unscored()):
         total += bank.slope[items.rows] ** 2 @ items.trace(theta).information
     ax.plot(theta, total, **style(0))
     ax.set(xlim=theta[[0, -1]], ylim=(0, None))

@@ -263,6 +263,12 @@ def test_curves_and_information_of_mixed_items(mixed):
         assert found == pytest.approx(sum(rise @ (rise / chance) for chance, rise, _ in curves))
 
 
+def test_unscored_items_add_no_information(mixed):
+    [line] = drawn(plot.information, mixed.replace(unscored=list("234"))).lines
+    right = special.expit(0.3 + line.get_xdata())
+    assert_allclose(line.get_ydata(), right * (1 - right))
+
+
 def test_a_persons_codes_against_the_expected_ones(mixed):
     dots = series(drawn(plot.person_responses, np.array([[1, 5, 2, 1, np.nan]]), mixed, 0))
     theta, _ = oracle_families.eap(np.array([[3, 2, 1, np.nan]]), ITEMS, 1, 0.5)
