@@ -7,6 +7,7 @@ from playwright.sync_api import sync_playwright
 
 import fastrt
 from fastrt import simulate
+from fastrt.item_checks import item_fit
 from fastrt.report import write_report
 from scripts.family_samples import answers, family_bank, models_of
 
@@ -79,7 +80,12 @@ def test_with_a_bank_and_awkward_persons(folder, columns):
 @pytest.mark.parametrize(
     ("model", "guessing", "present", "absent"),
     [
-        ("graded", None, ["Step 4", "iRBM step 4", "each answer to item"], ["Intercept", "key"]),
+        (
+            "graded",
+            None,
+            ["Step 4", "iRBM step 4", "each answer to item"],
+            ["Intercept", "the key"],
+        ),
         ("rasch", None, ["iRBM intercept", "intercepts too extreme"], ["iRBM slope"]),
         ("mixed", 0.2, ["Guessing", "<td>partial<td>", "ML step 4", "<td>0.200<td>0.200"], []),
     ],
@@ -94,3 +100,14 @@ def test_each_family_is_described_as_what_it_is(
     text = (folder / "report.html").read_text()
     assert [part for part in present if part not in text] == []
     assert [part for part in [*absent, "barely tells"] if part in text] == []
+
+
+def test_a_banks_key_marks_the_sitting(folder, monkeypatch):
+    monkeypatch.setattr("fastrt.report.overview.UNUSUAL", 1)
+    exam = simulate.exam(1100, 6, 5)
+    options = wide(exam).filter(regex="id|resp_").replace({1.0: "A", 0.0: "B"})
+    bank = fastrt.calibrate(options, key=dict.fromkeys(exam.bank.names, "A"), unscored=["6"])
+    fit = item_fit(options, bank)
+    np.testing.assert_allclose(fit.share_right, exam.responses.mean(axis=0), atol=1e-6)
+    write_report(options, "report.html", bank)
+    assert f"<td>1,100<td>{fit.share_right[5]:.3f}" in (folder / "report.html").read_text()

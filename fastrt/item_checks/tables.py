@@ -8,6 +8,7 @@ from fastrt.data.core import Data
 from fastrt.data.results import Table
 from fastrt.errors import counted, listing
 from fastrt.io.inputs import check_bank, kept_blocks, scorable
+from fastrt.io.marking import with_marking
 from fastrt.item_checks.changes import Change
 from fastrt.item_checks.responses import ResponseCheck, check_responses
 from fastrt.item_checks.times import TimeCheck, check_times, robustly
@@ -94,13 +95,18 @@ def item_tables(blocks: Blocks[Data], bank: ItemBank, refit: bool = True) -> Ite
     )
 
 
+def _sitting(data: Any, bank: ItemBank, options: dict[str, Any]) -> Blocks[Data]:
+    check_bank(bank)
+    data, options, _ = with_marking(data, options, bank)
+    return kept_blocks(data, options, bank)
+
+
 def item_fit(data: Any, bank: ItemBank, **options: Any) -> Table:
     """Each item's time residuals, and the distance (RMSD) of its responses from its curve.
 
     `data` and `options` are as in `calibrate`.
     """
-    check_bank(bank)
-    return item_tables(kept_blocks(data, options, bank), bank, refit=False).fit
+    return item_tables(_sitting(data, bank, options), bank, refit=False).fit
 
 
 def item_drift(data: Any, bank: ItemBank, **options: Any) -> Table:
@@ -108,5 +114,4 @@ def item_drift(data: Any, bank: ItemBank, **options: Any) -> Table:
 
     A group that is faster or abler as a whole is no drift. α is compared by its logarithm.
     """
-    check_bank(bank)
-    return item_tables(kept_blocks(data, options, bank), bank).drift
+    return item_tables(_sitting(data, bank, options), bank).drift

@@ -100,7 +100,7 @@ def response_pictures(found: Overview, doubtful: list[str]) -> list[Picture]:
     which = " Named ones need a look." if doubtful else ""
     pictures = [
         _picture(f"Item curves.{which}", partial(plot.item_curves, bank, named)),
-        _picture("Test information, of all scored items together.", partial(plot.information, bank)),
+        _picture("Test information, of all scored items.", partial(plot.information, bank)),
     ]
     model = bank.responses
     several = np.flatnonzero(model.used & (model.scores > 2))

@@ -11,13 +11,14 @@ import numpy as np
 from markupsafe import Markup, escape
 
 from fastrt import __version__
-from fastrt.calibration import calibrate
 from fastrt.choices import MAX_CATEGORIES
 from fastrt.data.core import Data
 from fastrt.data.statuses import NOT_CONVERGED, WORDS
 from fastrt.data.tally import Count
-from fastrt.io.inputs import check_bank, kept_blocks
+from fastrt.io.inputs import kept_blocks
+from fastrt.io.ledger import Ledger
 from fastrt.io.reader import as_paths
+from fastrt.io.sitting import Overrides
 from fastrt.irt.reporting import doubtful_keys
 from fastrt.item_checks.changes import bank_error
 from fastrt.model.bank import ItemBank
@@ -27,6 +28,7 @@ from fastrt.runtime.arrays import Floats
 from fastrt.runtime.atomic import PathLike, check_output, replacing
 from fastrt.runtime.blocks import Blocks
 from fastrt.scoring import Settings
+from fastrt.scoring.scores import prepare
 
 _TESTS = {
     "time_fit": "Erratic times",
@@ -264,25 +266,28 @@ def write_report(
     model_nulls: bool = False,
     model: str | Mapping[Any, str] | None = None,
     guessing: float | None = None,
+    unscored: Any = None,
+    scale: Any = None,
+    cuts: Any = None,
     **options: Any,
 ) -> None:
     """Write the report of `fastrt report`. The arguments are those of `score`."""
     check_output(path, as_paths(data))
-    blocks = kept_blocks(data, options, bank, scores=model is not None)
+    rules, families = Overrides(unscored, scale, cuts), {"model": model, "guessing": guessing}
     used = {
         "files": as_paths(data),
         "method": method,
         "level": level,
         "compromised": compromised,
         "model_nulls": model_nulls,
-        "model": model,
-        "guessing": guessing,
+        **families,
+        **rules._asdict(),
         **options,
     }
     own_bank = bank is None
-    if bank is None:
-        bank = calibrate(blocks, model=model, guessing=guessing)
-    check_bank(bank)
+    blocks, bank, _ = prepare(data, bank, options, rules, families)
+    if not own_bank:
+        blocks = kept_blocks(blocks, {}, bank, Ledger())
     settings = Settings(
         method, screen=True, level=level, compromised=compromised, model_nulls=model_nulls
     )
