@@ -102,7 +102,7 @@ def test_three_derivatives_match_differences(kind, monkeypatch):
 def test_groups_match_mirt(shared, reference):
     expected, table = (
         reference["populations"]["timss_groups"],
-        pd.read_csv(shared / "data/timss.csv"),
+        pd.read_csv(shared / "timss.csv"),
     )
     data = Data.from_arrays(responses=table[expected["items"]], group=table.IDCNTRY)
     fit = fit_irt(data, "partial", "ml")
@@ -180,13 +180,16 @@ def test_nobody_is_dropped_for_a_missing_group_or_covariate():
     assert fit.converged and fit.n_persons == 3000
     assert population.groups == ["a", "solo", "(missing)"]
     assert population.coefficients["x1=(missing)"] == pytest.approx(-0.8, abs=0.2)
-    assert "shrunk towards the others: solo" in fit.message
+    assert "shrunk towards the others: 'solo'" in fit.message
 
 
 @pytest.mark.parametrize(
     ("described", "message"),
     [
-        (lambda x: {"covariates": {"a": x, "b": x**2, "c": 3 * x + 1}}, "'c' is collinear with a,"),
+        (
+            lambda x: {"covariates": {"a": x, "b": x**2, "c": 3 * x + 1}},
+            "'c' is collinear with 'a',",
+        ),
         (lambda x: {"covariates": {"a": 0 * x + 0.1}}, "'a' is the same for all"),
         (lambda x: {"group": x > 0, "covariates": {"a": 1.0 * (x > 0)}}, "with the groups"),
         (lambda x: {"group": x > x.min()}, "reference group 'false' .* 1 person"),
@@ -210,7 +213,7 @@ def test_bias_reduction_flattens_slopes(fit, method):
 
 
 def test_joint_model_matches_the_reference(shared, reference):
-    expected, table = reference["joint"]["pisa"], pd.read_csv(shared / "data/pisa_wide.csv")
+    expected, table = reference["joint"]["pisa"], pd.read_csv(shared / "pisa_wide.csv")
     times, scores = (table.filter(regex=f"^{start}_") for start in ("RT", "y"))
     fit = fit_joint(Data.from_arrays(times.to_numpy(), scores.to_numpy()))
     assert fit.converged and fit.loglik == pytest.approx(expected["loglik"], abs=0.02)

@@ -191,7 +191,7 @@ class Background:
             elif not name.endswith(f"={MISSING}"):  # Those are often missing together.
                 involved = rest**2 * covariance.diagonal() > 1e-6 * varies
                 others = [self.terms[at] for at in np.flatnonzero(involved[:term])]
-                causes = listing(others + ["the groups"] * (len(self.groups) > 1))
+                causes = listing(others) if others else "the groups" * (len(self.groups) > 1)
                 raise InputError(
                     f"The covariate {name!r} is "
                     + (f"collinear with {causes}" if causes else "the same for all")

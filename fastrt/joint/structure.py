@@ -120,7 +120,7 @@ class _Times:
         logs, seen = (dense(own).T[:, None, :, None, None] for own in self.times[:2])
         alpha, beta = (own[:, None, None, None, None] for own in (self.alpha, self.beta))
         z = seen * alpha * (logs - beta + at_points(self.speed, u, e))
-        return Observed(z, seen * alpha, self.at[:, [BETA]], seen, self.at[:, [LOG_ALPHA]])
+        return Observed(z, seen * alpha, self.at[:, [BETA]], -seen, self.at[:, [LOG_ALPHA]])
 
 
 class JointStructure(Structure):
