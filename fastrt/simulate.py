@@ -236,7 +236,7 @@ def exam(
     seconds = times(tau, bank, rng, shifts[kinds]) if timed else np.full(shape, np.nan)
     answers = responses(theta, bank, rng) if answered else np.full(shape, np.nan)
     if answered and careless:
-        answers[kinds == 2] = _careless(np.count_nonzero(kinds == 2), bank, rng)
+        answers[kinds == 2] = _careless(int((kinds == 2).sum()), bank, rng)
     if missing:
         blank = rng.random(shape) < missing
         seconds[blank] = answers[blank] = np.nan

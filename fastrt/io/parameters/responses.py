@@ -93,7 +93,7 @@ def _families(
     )
     table.check(values.several & ~np.isin(families, _ORDINAL), "its model takes only one step.")
     for family in _ORDINAL:
-        if count := np.count_nonzero((families == family) & (worded == "")):
+        if count := int(np.count_nonzero((families == family) & (worded == ""))):
             notes.append(f"The {FAMILIES[family].title} is taken for {counted(count, 'item')}.")
     families[(families == "") & guesses] = "3pl"
     table.check(guesses & (families != "3pl"), "it has a lower asymptote, but its model has none.")
@@ -136,7 +136,7 @@ def _steps(table: Table, values: _Values, families: Array) -> Floats:
         "there is a slope, but no intercepts (d) or difficulties (b).",
     )
     table.check(
-        (families == "graded") & (np.diff(steps, axis=1) >= 0).any(axis=1),
+        (families == "graded") & (steps[:, 1:] >= steps[:, :-1]).any(axis=1),
         "the steps are out of order. In the graded model d1, d2, … fall, and b1, b2, … rise. "
         "Correct them, or for partial credit pass --layout partial, or say so in a column model.",
     )

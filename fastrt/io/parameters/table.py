@@ -57,7 +57,7 @@ class Table:
     def check(self, wrong: Bools, reason: str) -> None:
         """`wrong` is by item, or by item and step."""
         if wrong.any():
-            raise self.refuse(reason, wrong.reshape(len(wrong), -1).any(axis=1))
+            raise self.refuse(reason, np.asarray(wrong.reshape(len(wrong), -1).any(axis=1)))
 
     def merged(self, first: Floats, second: Floats, slack: Any, which: str) -> Floats:
         """Two statements of one parameter, which must agree where both are made."""
