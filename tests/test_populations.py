@@ -38,15 +38,19 @@ def times_of(speed, items=12, seed=0):
     return np.exp(np.linspace(3, 4, items) - speed[:, None] + noise / np.linspace(1.5, 2.5, items))
 
 
-@pytest.mark.parametrize("kind", ["groups", "rasch groups", "regression", "joint", "sparse joint"])
+@pytest.mark.parametrize(
+    "kind", ["groups", "rasch groups", "regression", "joint", "sparse joint", "complete joint"]
+)
 def test_three_derivatives_match_differences(kind, monkeypatch):
     monkeypatch.setattr(sums, "_CHUNK_SCORES", 600)
     monkeypatch.setattr(trace, "_CHUNK_SCORES", 60_000)
-    rng, n = np.random.default_rng(1), 90
+    monkeypatch.setattr("fastrt.irt.regression.trait._BLOCK_ROWS", 30)
+    rng, n = np.random.default_rng(1), 130
     items = ITEMS["rasch"] if "rasch" in kind else ITEMS["mixed"][2:]
     scores, seconds = naive.simulate(items, rng.normal(size=n), rng, 0.15), None
     if "joint" in kind:
-        seconds = np.where(rng.random((n, 3)) < 0.15, np.nan, times_of(rng.normal(0, 0.4, n), 3))
+        lost = rng.random((n, 3)) < 0.15 * ("complete" not in kind)
+        seconds = np.where(lost, np.nan, times_of(rng.normal(0, 0.4, n), 3))
         scores[0] = np.nan
     groups, covariates = np.arange(n) % 2, None if "groups" in kind else rng.normal(size=(n, 2))
     weights, counts = rng.uniform(0.5, 2.5, n), rng.choice([1.0, 3], n)

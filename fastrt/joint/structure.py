@@ -9,6 +9,7 @@ kλ(B − Aν) to the linear term of a person's log prior, and kAλ² to its pre
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ import numpy as np
 from fastrt.data.cells import Cells
 from fastrt.irt.regression.layers import (
     ONE,
+    Block,
     Layer,
     Matrix,
     Observed,
@@ -48,15 +50,16 @@ class LogTimes(NamedTuple):
         totals = [cls(logs, seen, None).sums(masses), masses @ logs, masses @ (logs * logs)]
         return cls(logs, seen, np.array(totals))
 
+    @property
+    def alike(self) -> bool:
+        return bool(self.seen.shape[0] < self.logs.shape[0])
+
     def sums(self, by_person: Floats) -> Floats:
         """By item, over those who have a time on it."""
-        alike = self.seen.shape[0] < by_person.shape[-1]
-        return (by_person.sum(axis=-1, keepdims=True) if alike else by_person) @ self.seen
+        return (by_person.sum(axis=-1, keepdims=True) if self.alike else by_person) @ self.seen
 
     def take(self, rows: slice) -> "LogTimes":
-        logs, alike = self.logs[rows], self.seen.shape[0] < self.logs.shape[0]
-        seen = self.seen.repeat(logs.shape[0], axis=0) if alike else self.seen[rows]
-        return LogTimes(logs, seen, None)
+        return LogTimes(self.logs[rows], self.seen if self.alike else self.seen[rows], None)
 
 
 @dataclass
@@ -86,40 +89,52 @@ class _Times:
         gradient[self.at.T] += precision * errors, seen - precision * squares
         diagonal[self.at.T] += precision * seen, 2 * seen
 
-    def curvature(self, masses: Floats) -> Iterator[tuple[Ints, Ints, Floats]]:
+    def curvature(self, masses: Floats) -> Iterator[Block]:
         seen, errors, squares = np.array(self._sums(masses)) * self.alpha**2
         on_beta, on_alpha = self.at.T
         yield on_beta, on_beta, np.diag(0.5 * seen)
         yield on_beta, on_alpha, np.diag(-2 * errors)
         yield on_alpha, on_alpha, np.diag(squares)
 
-    def _errors(self) -> tuple[Matrix, Matrix]:
-        """By person and item: α², and the residual's mean."""
+    @cached_property
+    def _errors(self) -> Matrix:
+        """By person and item, the residual's mean."""
         logs, seen, _ = self.times
-        return seen * self.alpha**2, logs - seen * self.beta + seen * self.speed[0][:, None]
+        errors = seen * self.speed[0][:, None]
+        errors += logs
+        errors -= seen * self.beta
+        return errors
+
+    def _where_seen(self, at: Ints, factors: Floats, scales: Floats) -> Piece:
+        if self.times.alike:
+            return Piece(at, np.ones((factors.shape[1], 1)), factors, scales * self.times.seen[0])
+        return Piece(at, self.times.seen, factors, scales)
 
     def means(self) -> list[Piece]:
-        (precision, errors), variance = self._errors(), (self.speed[1:] ** 2).sum(axis=0)
-        by_beta, ones = precision * errors, np.ones((1, 1))
-        by_alpha = self.times.seen - by_beta * errors - precision * variance[:, None]
+        (on_beta, on_alpha), precision, ones = self.at.T, self.alpha**2, np.ones((1, 1))
+        squares = self._errors * self._errors
+        squares += self.times.seen * (self.speed[1:] ** 2).sum(axis=0)[:, None]
+        squares -= self.times.seen * (1 / precision)
         return [
-            Piece(self.at[:, BETA], by_beta, ones),
-            Piece(self.at[:, LOG_ALPHA], by_alpha, ones),
+            Piece(on_beta, self._errors, ones, precision),
+            Piece(on_alpha, squares, -ones, precision),
         ]
 
     def deviations(self, shapes: Floats) -> list[Piece]:
-        (precision, errors), centred = self._errors(), self.speed - self.speed[0] * ONE
+        (on_beta, on_alpha), precision = self.at.T, self.alpha**2
+        centred = self.speed - self.speed[0] * ONE
         linear = coordinates(centred, ONE, shapes)
         return [
-            Piece(self.at[:, BETA], precision, linear),
-            Piece(self.at[:, LOG_ALPHA], precision * errors, -2 * linear),
-            Piece(self.at[:, LOG_ALPHA], precision, -coordinates(centred, centred, shapes)),
+            self._where_seen(on_beta, linear, precision),
+            Piece(on_alpha, self._errors, -2 * linear, precision),
+            self._where_seen(on_alpha, -coordinates(centred, centred, shapes), precision),
         ]
 
     def observed(self, u: Floats, e: Floats) -> Observed:
         logs, seen = (dense(own).T[:, None, :, None, None] for own in self.times[:2])
         alpha, beta = (own[:, None, None, None, None] for own in (self.alpha, self.beta))
         z = seen * alpha * (logs - beta + at_points(self.speed, u, e))
+        seen = np.broadcast_to(seen, logs.shape)
         return Observed(z, seen * alpha, self.at[:, [BETA]], -seen, self.at[:, [LOG_ALPHA]])
 
 

@@ -8,6 +8,7 @@ polynomials of u and e. Covariances are dot products of these.
 
 import math
 from collections.abc import Iterator
+from itertools import combinations_with_replacement, product
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -58,11 +59,42 @@ def cross(left: Matrix, weights: Floats, right: Matrix) -> Floats:
 
 
 class Piece(NamedTuple):
-    """Part of the persons' scores on some values: a matrix, with each row times its factors."""
+    """Part of the persons' scores on some values: a matrix, with each row times its factors and
+    each column times its scale. A matrix of one column serves for all the values."""
 
     at: Ints  # the values, by their flat index
     matrix: Matrix
     factors: Floats  # by coordinate and person
+    scales: Any = 1.0
+
+
+Block: TypeAlias = tuple[Ints, Ints, Floats]
+
+
+def products(known: list[Piece], others: list[Piece], masses: Floats) -> Iterator[Block]:
+    """Blocks which, added to their transposes, make Σ mass·score·scoreᵀ, but for the products
+    among the `known` pieces."""
+    wide = [piece for piece in others if piece.matrix.shape[1] > 1]
+    for one, other in (*combinations_with_replacement(wide, 2), *product(known, wide)):
+        weights = (one.factors * other.factors).sum(axis=0)
+        if weights.any():
+            block = cross(one.matrix, masses * weights, other.matrix) * other.scales
+            yield other.at, one.at, block.T * one.scales * (0.5 if one is other else 1.0)
+    # Single columns are stacked, so that each matrix is passed over once for all of them.
+    if narrow := [piece for piece in others if piece.matrix.shape[1] == 1]:
+        columns = np.array([piece.factors * dense(piece.matrix).T for piece in narrow])
+        at, weighted = np.concatenate([piece.at for piece in narrow]), columns * masses
+        spread = np.concatenate(
+            [
+                np.outer(np.broadcast_to(piece.scales, len(piece.at)), unit)
+                for piece, unit in zip(narrow, np.eye(len(narrow)), strict=True)
+            ]
+        )
+        among = weighted.reshape(len(narrow), -1) @ columns.reshape(len(narrow), -1).T
+        yield at, at, 0.5 * spread @ among @ spread.T
+        for one in (*known, *wide):
+            block = np.einsum("kcn,cn->kn", weighted, one.factors) @ one.matrix
+            yield at, one.at, spread @ block * one.scales
 
 
 class Observed(NamedTuple):
@@ -82,7 +114,7 @@ class Part(Protocol):
     def add_gradient(self, masses: Floats, gradient: Floats, diagonal: Floats) -> None:
         """With a rough `diagonal` of the information, were the latent variables known."""
 
-    def curvature(self, masses: Floats) -> Iterator[tuple[Ints, Ints, Floats]]:
+    def curvature(self, masses: Floats) -> Iterator[Block]:
         """Blocks which, added to their transposes, make that information exactly."""
 
     def means(self) -> list[Piece]:
@@ -126,7 +158,7 @@ class Layer:
             else:
                 diagonal[own.at] += (weights * mean_product(*[own.variable] * 2)) @ own.matrix
 
-    def curvature(self, masses: Floats) -> Iterator[tuple[Ints, Ints, Floats]]:
+    def curvature(self, masses: Floats) -> Iterator[Block]:
         for index, one in enumerate(self.regressors):
             for other in self.regressors[: index + 1]:
                 share = (2.0 if one is self.scale else 1.0) * (0.5 if other is one else 1.0)

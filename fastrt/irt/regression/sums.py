@@ -1,7 +1,6 @@
 """What one block adds to a likelihood with personal priors. Workers run these."""
 
 from collections.abc import Iterator
-from itertools import combinations_with_replacement, product
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from fastrt.irt.kernels.patterns import Outcomes, Tilts
 from fastrt.irt.kernels.persons import BEND, MEAN, SD, counts_and_moments, project_scores
 from fastrt.irt.kernels.scores import Tables
 from fastrt.irt.patterns import Patterns
-from fastrt.irt.regression.layers import COORDINATES, Part, Piece, Variable, cross
+from fastrt.irt.regression.layers import COORDINATES, Block, Part, Piece, Variable, products
 from fastrt.irt.regression.structure import Priors, Structure
 from fastrt.irt.sums import by_part, summed, table_parts
 from fastrt.runtime.arrays import Floats, Ints, frozen
@@ -75,16 +74,6 @@ def score_squares(
     return (squares,)
 
 
-def _products(
-    of_items: list[Piece], others: list[Piece], masses: Floats
-) -> Iterator[tuple[Ints, Ints, Floats]]:
-    """Blocks which, added to their transposes, make the scores' products but for the items' own."""
-    for one, other in (*combinations_with_replacement(others, 2), *product(of_items, others)):
-        weights = masses * (one.factors * other.factors).sum(axis=0)
-        block = cross(one.matrix, 0.5 * weights if one is other else weights, other.matrix)
-        yield one.at, other.at, block
-
-
 def second_order(
     block: Patterns,
     structure: Structure,
@@ -98,17 +87,14 @@ def second_order(
 
     `places` has each of the structure's values' place among the parameters, or −1.
     """
-    packed, width, rows = (
-        tilted(block, structure, nodes).packed,
-        len(slots.places),
-        len(block.counts),
-    )
+    packed = tilted(block, structure, nodes).packed
+    width, rows = len(slots.places), len(block.counts)
     places = np.append(places, np.arange(width))
     out, at = np.zeros((2, places.max() + 2, places.max() + 2)), np.arange(-width, 0)
     chunks, units = 1 + rows * len(places) // _CHUNK_SCORES, np.eye(COORDINATES)[:, :, None]
     chunks = min(chunks, 1 + rows // len(places))
 
-    def add(halves: Floats, sign: float, blocks: Iterator[tuple[Ints, Ints, Floats]]) -> None:
+    def add(halves: Floats, sign: float, blocks: Iterator[Block]) -> None:
         for one, other, amounts in blocks:
             halves[places[one, None], places[other]] += sign * amounts
 
@@ -124,9 +110,8 @@ def second_order(
             add(out[0], 1.0, part.curvature(masses))
         of_items = [Piece(at, scores[1], units[0]), Piece(at, scores[2], units[1])]
         deviations = [piece for part in parts for piece in part.deviations(shapes)]
-        add(out[0], -1.0, _products(of_items, deviations, masses))
+        add(out[0], -1.0, products(of_items, deviations, masses))
         means = [piece for part in parts for piece in part.means()]
-        add(
-            out[1], 1.0, _products([Piece(at, scores[0], np.ones((1, 1)))], means, masses * weights)
-        )
+        of_items = [Piece(at, scores[0], np.ones((1, 1)))]
+        add(out[1], 1.0, products(of_items, means, masses * weights))
     return (out,)

@@ -18,8 +18,10 @@ from fastrt.model.items import Items
 from fastrt.model.population import Population
 from fastrt.runtime.arrays import Bools, Floats, Ints
 from fastrt.runtime.blocks import Blocks
+from fastrt.runtime.compile import parts_for
 
 _NUDGE = 1e-6
+_BLOCK_ROWS = 12_000
 
 
 def derived(fitted: Fitted, func: Callable[[Floats], Floats], rows: int) -> tuple[Floats, Floats]:
@@ -51,7 +53,13 @@ class Regressed(Groups):
         return patterns._replace(persons=self.persons(block, rows))
 
     def patterns(self, sample: Sample, items: Items, numbers: Ints) -> Blocks[Patterns]:
-        return sample.blocks.map(self.pack, items, numbers).keep()
+        if not sample.blocks.single:
+            return sample.blocks.map(self.pack, items, numbers).keep()
+        # In several blocks, the matrix algebra too runs on all cores, and within their caches.
+        [whole] = sample.blocks
+        parts = parts_for(len(whole), max(_BLOCK_ROWS, 20 * len(items)))
+        pieces = Blocks(np.array_split(np.arange(len(whole)), parts)).map(whole.take)
+        return Blocks(list(pieces.map(self.pack, items, numbers)))
 
     def rows(self, width: int, free_mean: bool, free_sd: bool) -> tuple[Floats, Bools]:
         of_terms = np.tile(np.arange(width) == 0, (len(self.background.terms), 1))
