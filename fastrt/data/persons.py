@@ -44,8 +44,8 @@ def join_columns(columns: Sequence[Any]) -> Any:
     return np.concatenate(columns) if numeric.pop() else pa.concat_arrays(columns)
 
 
-def _text(given: Any, rows: int, what: str) -> tuple[Any, bool]:
-    """One label for each row, and whether the column was declared as categories."""
+def _column(given: Any, rows: int, what: str) -> Any:
+    """As Arrow, with one value for each row."""
     import pyarrow as pa
 
     if isinstance(given, str) or np.shape(given) != (rows,):
@@ -55,13 +55,15 @@ def _text(given: Any, rows: int, what: str) -> tuple[Any, bool]:
     except (pa.ArrowInvalid, pa.ArrowTypeError):  # Python objects of mixed types
         cells = [None if cell is None or cell != cell else str(cell) for cell in given]
         column = pa.array(cells, pa.string())
-    if isinstance(column, pa.ChunkedArray):
-        column = column.combine_chunks()
-    return without(column.cast(pa.string()), ["", "nan"]), pa.types.is_dictionary(column.type)
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+
+
+def _text(column: Any) -> Any:
+    return without(column.cast("string"), ["", "nan"])
 
 
 def as_group(given: Any, rows: int) -> Any:
-    return _text(given, rows, "group")[0]
+    return _text(_column(given, rows, "group"))
 
 
 def _by_name(given: Any) -> Mapping[Any, Any]:
@@ -79,9 +81,16 @@ def _by_name(given: Any) -> Mapping[Any, Any]:
 
 def as_covariates(given: Any, rows: int) -> dict[str, Any]:
     """From an array, whose columns are named x1, x2 and so on, a mapping or a frame."""
+    from pyarrow import types
+
     covariates = {}
-    for name, column in _by_name(given).items():
-        text, categories = _text(column, rows, f"The covariate {name!r}")
-        numbers = None if categories else as_numbers(text)
-        covariates[str(name)] = text if numbers is None else checked_covariate(name, numbers)
+    for name, values in _by_name(given).items():
+        column = _column(values, rows, f"The covariate {name!r}")
+        if not types.is_floating(column.type):
+            numbers = None if types.is_dictionary(column.type) else as_numbers(_text(column))
+        else:
+            numbers = as_numbers(column)
+        covariates[str(name)] = (
+            _text(column) if numbers is None else checked_covariate(name, numbers)
+        )
     return covariates

@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -36,10 +36,12 @@ from fastrt.runtime.arrays import Bools, Floats, Ints
 BETA, LOG_ALPHA = range(2)
 
 
-class LogTimes(NamedTuple):
+@dataclass
+class LogTimes:
     logs: Matrix  # by person and item; 0 where missing
     seen: Matrix  # likewise, 0 or 1; a single row if all persons have the same items
     totals: Floats | None  # by item, the persons' mass, their sum, and their sum of squares
+    _last: tuple[Any, Any] = None, None  # an α, and the evidence that it gave
 
     @classmethod
     def of(cls, cells: Cells, used: Bools, masses: Floats) -> "LogTimes":
@@ -57,6 +59,14 @@ class LogTimes(NamedTuple):
     def sums(self, by_person: Floats) -> Floats:
         """By item, over those who have a time on it."""
         return (by_person.sum(axis=-1, keepdims=True) if self.alike else by_person) @ self.seen
+
+    def evidence(self, alpha: Floats, beta: Floats) -> tuple[Floats, Floats]:
+        """A and B by person. One evaluation asks for them three times."""
+        if self._last[0] is not alpha:
+            precision = alpha**2
+            pull = self.seen.dot(precision * beta) - self.logs.dot(precision)
+            self._last = alpha, (self.seen.dot(precision), pull)
+        return self._last[1]
 
     def take(self, rows: slice) -> "LogTimes":
         return LogTimes(self.logs[rows], self.seen if self.alike else self.seen[rows], None)
@@ -81,7 +91,7 @@ class _Times:
             logs, log_squares = masses @ times.logs, masses @ (times.logs * times.logs)
         else:
             _, logs, log_squares = times.totals
-        spread = log_squares + second + 2 * (weighted @ times.logs)
+        spread = log_squares + second + 2 * times.logs.T.dot(weighted)
         return seen, logs + first - beta * seen, spread + beta * (beta * seen - 2 * (logs + first))
 
     def add_gradient(self, masses: Floats, gradient: Floats, diagonal: Floats) -> None:
@@ -99,7 +109,7 @@ class _Times:
     @cached_property
     def _errors(self) -> Matrix:
         """By person and item, the residual's mean."""
-        logs, seen, _ = self.times
+        logs, seen = self.times.logs, self.times.seen
         errors = seen * self.speed[0][:, None]
         errors += logs
         errors -= seen * self.beta
@@ -131,7 +141,9 @@ class _Times:
         ]
 
     def observed(self, u: Floats, e: Floats) -> Observed:
-        logs, seen = (dense(own).T[:, None, :, None, None] for own in self.times[:2])
+        logs, seen = (
+            dense(own).T[:, None, :, None, None] for own in (self.times.logs, self.times.seen)
+        )
         alpha, beta = (own[:, None, None, None, None] for own in (self.alpha, self.beta))
         z = seen * alpha * (logs - beta + at_points(self.speed, u, e))
         seen = np.broadcast_to(seen, logs.shape)
@@ -153,11 +165,9 @@ class JointStructure(Structure):
 
     def _evidence(self, persons: Persons) -> tuple[Floats, Floats, Floats, Floats]:
         """ν, A, B and k."""
-        level = self.values[self.speeds, 0][persons.groups]
-        level = level + persons.regressors @ self.values[self.terms, 1]
-        precision, (logs, seen, _) = self.alpha**2, persons.times
-        total, expected = (seen @ np.column_stack([precision, precision * self.beta])).T
-        return level, total, expected - logs @ precision, 1 / (1 + total * self.noise_sd**2)
+        level = persons.predicted(self.values[self.speeds, 0], self.values[self.terms, 1])
+        total, pull = persons.times.evidence(self.alpha, self.beta)
+        return level, total, pull, 1 / (1 + total * self.noise_sd**2)
 
     def priors(self, persons: Persons) -> Priors:
         constant, linear, precision = super().priors(persons)

@@ -17,6 +17,10 @@ class Persons(NamedTuple):
     regressors: Floats  # the covariates, centred in each group and orthonormal
     times: Any = None
 
+    def predicted(self, by_group: Floats, coefficients: Floats) -> Floats:
+        own = by_group.take(self.groups)
+        return own + self.regressors.dot(coefficients) if len(coefficients) else own
+
     def take(self, rows: slice) -> "Persons":
         times = self.times and self.times.take(rows)
         return Persons(self.groups[rows], self.members[rows], self.regressors[rows], times)
@@ -43,8 +47,7 @@ class Structure:
     def _ability(self, persons: Persons) -> tuple[Floats, Floats]:
         """The prior's mean and log SD."""
         means, log_sds = self.values[self.groups].T
-        explained = persons.regressors @ self.values[self.terms, 0]
-        return means[persons.groups] + explained, log_sds[persons.groups]
+        return persons.predicted(means, self.values[self.terms, 0]), log_sds.take(persons.groups)
 
     def _regressors(self, persons: Persons, of_groups: Ints, of_terms: Ints) -> list[Regressor]:
         covariates = Regressor(of_terms, persons.regressors, standardised=True)

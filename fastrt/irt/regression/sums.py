@@ -16,7 +16,7 @@ from fastrt.irt.sums import by_part, summed, table_parts
 from fastrt.runtime.arrays import Floats, Ints, frozen
 from fastrt.runtime.compile import parts_for
 
-_CHUNK_SCORES = 1 << 20
+_CHUNK_SCORES = 1 << 19
 
 
 def extent_of(block: Patterns, structure: Structure) -> Extent:

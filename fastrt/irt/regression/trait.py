@@ -21,7 +21,7 @@ from fastrt.runtime.blocks import Blocks
 from fastrt.runtime.compile import parts_for
 
 _NUDGE = 1e-6
-_BLOCK_ROWS = 12_000
+_BLOCK_ROWS = 20_000
 
 
 def derived(fitted: Fitted, func: Callable[[Floats], Floats], rows: int) -> tuple[Floats, Floats]:
