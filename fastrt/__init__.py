@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from fastrt.irt.fit import fit_2pl, fit_irt
     from fastrt.joint.fit import fit_joint
     from fastrt.model.bank import ItemBank
-    from fastrt.scoring import score
+    from fastrt.scoring import plausible_values, score
     from fastrt.security.persons import screen
     from fastrt.timing.fit import fit_lognormal
     from fastrt.timing.speed import estimate_speed
@@ -29,6 +29,7 @@ __all__ = [
     "fit_irt",
     "fit_joint",
     "fit_lognormal",
+    "plausible_values",
     "read",
     "score",
     "screen",
@@ -46,6 +47,7 @@ _HOMES = {
     "fit_irt": "irt.fit",
     "fit_joint": "joint.fit",
     "fit_lognormal": "timing.fit",
+    "plausible_values": "scoring",
     "read": "io.reader",
     "score": "scoring",
     "screen": "security.persons",

@@ -18,6 +18,7 @@ MAX_ITEMS = 50_000
 MAX_CODE = 100  # of a response
 MAX_CATEGORIES = 30  # of an item
 MAX_CUTS = 100
+MAX_DRAWS = 1_000  # plausible values of a person
 MAX_SUMMED_ITEMS = 1_000  # that one person answers
 MAX_GROUPS = 2_000
 MAX_TERMS = 1_000  # covariates, with one for each level but the first

@@ -65,6 +65,12 @@ def command() -> None:
 @command.command()
 @_output("A .csv, .tsv, .parquet or .xlsx file.  [default: CSV to standard output]")
 @click.option("--screen", is_flag=True, help="Add the screening statistics and flags.")
+@click.option(
+    "--plausible",
+    type=click.IntRange(1, choices.MAX_DRAWS),
+    metavar="N",
+    help="Add N plausible values of ability, for figures about groups.",
+)
 @options.scoring
 @options.reading
 @options.calibrating

@@ -150,10 +150,14 @@ class Job(ExitStack):
 
     def sitting(self, bank: "ItemBank") -> "Prepared":
         """The files, for one pass, and this bank under the rules that the command gives."""
+        from fastrt.scoring.plausible import with_covariates
         from fastrt.scoring.scores import prepare
 
         chosen = {name: self.given[name] for name in ("model", "guessing")}
-        return prepare(self.given["files"], bank, self._reading(), rules_of(self.given), chosen)
+        files, reading = self.given["files"], self._reading()
+        if self.given.get("plausible"):
+            reading = with_covariates(files, reading, bank)
+        return prepare(files, bank, reading, rules_of(self.given), chosen)
 
     def kept(self, blocks: "Blocks[Data] | None" = None) -> tuple["Blocks[Data]", list[str]]:
         """Blocks for many passes, and the summary of reading them; by default, to calibrate."""
@@ -192,8 +196,16 @@ class Job(ExitStack):
     def settings(self, screen: bool) -> "Settings":
         from fastrt.scoring import Settings
 
-        names = ("method", "tuning", "ability_method", "level", "compromised", "raw")
-        chosen = {name: self.given[name] for name in names if self.given[name] is not None}
+        names: tuple[str, ...] = (
+            "method",
+            "tuning",
+            "ability_method",
+            "level",
+            "compromised",
+            "raw",
+        )
+        names += ("use_times", "plausible", "seed")
+        chosen = {name: self.given[name] for name in names if self.given.get(name) is not None}
         model_nulls = self.given["model_nulls"]
         screen = screen or model_nulls or "level" in chosen or "compromised" in chosen
         return Settings(screen=screen, model_nulls=model_nulls, **chosen)

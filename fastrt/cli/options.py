@@ -190,7 +190,7 @@ calibrating = _together(
     choice("--response-method", choices.RESPONSE_METHODS, "How to calibrate responses."),
     click.option("--anchors", type=FILE, help="A bank of items that keep their values."),
     click.option(
-        "--seed", type=click.IntRange(0), default=0, metavar="N", help="For bayes and resampling."
+        "--seed", type=click.IntRange(0), default=0, metavar="N", help="For all that is random."
     ),
     rules,
     click.option(
@@ -243,6 +243,7 @@ scoring = _together(
         help="Its constant: 4, or 1 for huber.",
     ),
     choice("--ability-method", choices.ABILITY_METHODS, "The estimator of ability."),
+    click.option("--use-times", is_flag=True, help="Let speed inform ability; needs a joint bank."),
     click.option(
         "--raw/--no-raw", default=None, help="The raw score.  [default: unless it is a plain 2PL]"
     ),

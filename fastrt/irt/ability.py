@@ -3,11 +3,12 @@
 EAP and MAP take the bank's population as their prior. With l the log-chance of an answer, ML solves
 Σ l′ = 0, and WLE adds Warm's Σ(P′P″/P) / 2I. Huber and bisquare weight each term by its item's
 logit, so that items far from the person count less (Schuster and Yuan, 2011). "sum" is the EAP
-given the raw score alone. A bank's unscored items never count.
+given the raw score alone. A bank's unscored items never count. Only `use_times` gives persons
+different priors.
 """
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from fastrt.data.results import (
     status_words,
 )
 from fastrt.data.statuses import NO_RESPONSES, OK
-from fastrt.errors import check_choice
+from fastrt.errors import InputError, check_choice
 from fastrt.estimation.weights import check_tuning
 from fastrt.io.inputs import as_data, check_bank
 from fastrt.irt.coding import bank_scores
@@ -31,10 +32,14 @@ from fastrt.irt.kernels.means import posterior_means
 from fastrt.irt.kernels.roots import MAP, ML, WLE, Equation, roots
 from fastrt.irt.scorers import bundles_of, grid_of, is_logistic, panels_of, parameters_of
 from fastrt.model.bank import ItemBank
-from fastrt.runtime.arrays import Array, Floats, Ints
+from fastrt.runtime.arrays import Array, Floats, Ints, frozen
 from fastrt.runtime.compile import parts_for
 from fastrt.runtime.numerics import BISQUARE, HUBER, UNWEIGHTED
 
+if TYPE_CHECKING:
+    from fastrt.timing.speed import Speed
+
+_SHARED_PRIOR = frozen(np.zeros((2, 0)))
 _EQUATIONS = {
     "map": (MAP, UNWEIGHTED),
     "ml": (ML, UNWEIGHTED),
@@ -68,9 +73,17 @@ class Ability(Result):
 
 
 def run_kernel(
-    data: Data, bank: ItemBank, method: str, tuning: float | None = None, fit: bool = False
+    data: Data,
+    bank: ItemBank,
+    method: str,
+    tuning: float | None = None,
+    fit: bool = False,
+    priors: Floats = _SHARED_PRIOR,
 ) -> tuple[Floats, Ints]:
-    """Rows of (θ, error, and with `fit` lz* and its skewness), and of (answers, status)."""
+    """Rows of (θ, error, and with `fit` lz* and its skewness), and of (answers, status).
+
+    "map" takes `priors`: rows of each person's own mean and precision.
+    """
     bank = bank.without_unscored()
     cells, prior = bank_scores(data, bank).cells("responses"), bank.population.prior
     layout, matched = cells.layout(), bank.match(cells, "responses")
@@ -101,7 +114,8 @@ def run_kernel(
         if not is_logistic(chosen):
             general = bank.remember(("panels", key), lambda: panels_of(chosen, parameters, prior))
         equation = Equation(kind, rule, check_tuning(tuning, rule), prior[0], prior[1] ** -2)
-        roots(parts, layout, parameters, chosen.items.formulas, general, equation, out, tally)
+        formulas = chosen.items.formulas
+        roots(parts, layout, parameters, formulas, general, equation, priors, out, tally)
     return out, tally
 
 
@@ -119,18 +133,60 @@ def summed_ability(data: Data, bank: ItemBank, cuts: Floats) -> tuple[Ability, F
     return Ability(found.theta, found.se, found.answers, codes, "sum", data), found.above
 
 
+def check_has_prior(method: str) -> None:
+    if method not in ("eap", "map"):
+        reason = "follows from the raw score alone" if method == "sum" else "has no prior"
+        raise InputError(
+            f"--use-times changes the prior of ability, but the method {method!r} {reason}. "
+            "Use eap or map."
+        )
+
+
+def timed_ability(
+    data: Data, bank: ItemBank, method: str, speed: "Speed", cuts: Floats
+) -> tuple[Ability, Floats]:
+    """Given each person's `speed` too. Also gives, by person and cut, the chance above it."""
+    from fastrt.irt.personal import posteriors
+    from fastrt.irt.priors import place, shaped
+
+    bank = bank.without_unscored()
+    placed, above = place(data, bank, speed, pooled=True), np.zeros((len(data), 0))
+    if method == "eap" or len(cuts):
+        scores = bank_scores(data, bank).cells("responses")
+        priors = shaped(placed, bank, timed=True, pooled=True)
+        out, tally, above, _ = posteriors(scores, bank, priors, cuts=cuts)
+    if method == "map":
+        out, tally = run_kernel(
+            data, bank, method, priors=frozen(np.array([placed.means, placed.sds**-2]))
+        )
+    return Ability(out[0], out[1], tally[0], tally[1], f"{method}, with times", data), above
+
+
 def estimate_ability(
-    data: Any, bank: ItemBank, method: str = "eap", *, tuning: float | None = None
+    data: Any,
+    bank: ItemBank,
+    method: str = "eap",
+    *,
+    tuning: float | None = None,
+    use_times: bool = False,
 ) -> Ability:
     """Estimate each person's ability from their responses.
 
     `method` is "eap", "map", "ml", "wle", "huber" (`tuning` 1), "bisquare" (4), or "sum": the EAP
     given the raw score on the items answered. Under "ml", "huber" and "bisquare", all-right and
-    all-wrong rows get a status instead of an estimate.
+    all-wrong rows get a status instead of an estimate. `use_times` lets a person's speed inform
+    "eap" and "map", for a bank from `fit_joint`.
     """
     check_choice("method", method, ABILITY_METHODS)
     check_bank(bank)
     data = as_data(data, "responses")
+    if use_times:
+        from fastrt.irt.priors import check_joint, robust_speed
+
+        check_has_prior(method)
+        check_joint(bank)
+        speed = robust_speed(data, bank, whole=True)
+        return timed_ability(data, bank, method, speed, np.zeros(0))[0]
     if method == "sum":
         return summed_ability(data, bank, np.zeros(0))[0]
     out, tally = run_kernel(data, bank, method, tuning)

@@ -34,14 +34,18 @@ class Counted(NamedTuple):
     table: Floats  # log-chances by outcome and node; the last row is the prior's
 
     def above(self, cuts: Floats) -> Floats:
-        """By cut and node, the weights that integrate a density from that cut upwards.
+        return weights_above(self.nodes, cuts)
 
-        They integrate its sinc interpolant, which is all but exact on a grid as fine as this.
-        """
-        from scipy.special import sici
 
-        distances = (self.nodes - cuts[:, None]) / (self.nodes[1] - self.nodes[0])
-        return frozen(0.5 + sici(np.pi * distances)[0] / np.pi)
+def weights_above(nodes: Floats, cuts: Floats) -> Floats:
+    """By cut and node, the weights that integrate a density from that cut upwards.
+
+    They integrate its sinc interpolant, which is all but exact on a grid as fine as this.
+    """
+    from scipy.special import sici
+
+    distances = (nodes - cuts[:, None]) / (nodes[1] - nodes[0])
+    return frozen(0.5 + sici(np.pi * distances)[0] / np.pi)
 
 
 def _marking(bank: ItemBank, matched: Ints | slice) -> Marking:

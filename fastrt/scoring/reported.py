@@ -16,7 +16,7 @@ from fastrt.io.inputs import check_bank
 from fastrt.io.options import as_list
 from fastrt.io.selection import select_items
 from fastrt.io.sitting import Overrides, checked_rules
-from fastrt.irt.ability import Ability, estimate_ability, summed_ability
+from fastrt.irt.ability import Ability, estimate_ability, summed_ability, timed_ability
 from fastrt.irt.classification import Accuracy, Classified, classify, pattern_chances
 from fastrt.irt.counted import counted_items, raw_scores
 from fastrt.irt.summed import every_sum
@@ -24,6 +24,7 @@ from fastrt.model.bank import ItemBank
 from fastrt.model.families import DEFAULT
 from fastrt.model.rules import Rules
 from fastrt.runtime.arrays import Floats
+from fastrt.timing.speed import Speed
 
 
 @dataclass(frozen=True)
@@ -81,10 +82,18 @@ def _usually_raw(block: Data, bank: ItemBank, method: str) -> bool:
 
 
 def report_ability(
-    block: Data, bank: ItemBank, method: str, tuning: float | None, raw: bool | None
+    block: Data,
+    bank: ItemBank,
+    method: str,
+    tuning: float | None,
+    raw: bool | None,
+    speed: Speed | None = None,
 ) -> Reported:
+    """`speed`, if given, informs ability."""
     rules, columns = bank.rules, dict[str, Any]()
-    if method == "sum":
+    if speed is not None:
+        ability, above = timed_ability(block, bank, method, speed, rules.theta_cuts)
+    elif method == "sum":
         ability, above = summed_ability(block, bank, rules.theta_cuts)
     else:
         ability = estimate_ability(block, bank, method, tuning=tuning)

@@ -18,8 +18,13 @@ from fastrt.data.tally import Count, count_statuses
 from fastrt.errors import check_choice, counted, listing
 from fastrt.io.inputs import scorable
 from fastrt.io.ledger import Ledger, Receipt, receipt
+from fastrt.irt.ability import check_has_prior
+from fastrt.irt.plausible import Pending, Repeats, check_draws, draw_block, draw_columns
+from fastrt.irt.priors import check_joint, robust_speed
 from fastrt.model.bank import NEEDS, ItemBank
+from fastrt.runtime.arrays import Floats
 from fastrt.runtime.blocks import Blocks
+from fastrt.scoring.plausible import describe_draws
 from fastrt.timing.speed import examine_with_bank
 
 if TYPE_CHECKING:
@@ -43,10 +48,17 @@ class Settings:
     compromised: Sequence[Any] | None = None
     model_nulls: bool = False
     raw: bool | None = None
+    use_times: bool = False
+    plausible: int | None = None
+    seed: int = 0
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, SPEED_METHODS)
         check_choice("ability_method", self.ability_method, ABILITY_METHODS)
+        if self.use_times:
+            check_has_prior(self.ability_method)
+        if self.plausible is not None:
+            check_draws("plausible", self.plausible, self.seed)
         if isinstance(self.compromised, Iterable) and not isinstance(self.compromised, str):
             object.__setattr__(self, "compromised", tuple(self.compromised))
 
@@ -76,6 +88,7 @@ class Scored(NamedTuple):
 
     table: Any
     closing: dict[str, Any]  # the columns that follow those of screening
+    draws: Floats | Pending | None
     kept: dict[str, Any]
     id_column: str
     receipt: Receipt
@@ -132,11 +145,14 @@ def _measure(
             constants.update(np.fmax.reduceat(rows.values, rows.starts[:-1]).tolist())
         if chosen != (Settings.method, Settings.tuning, Settings.tol, Settings.max_iter):
             speed = None
-    if "responses" in kinds:
+    informing, draws = robust_speed(block, bank) if settings.use_times else None, None
+    if settings.plausible:
+        draws = draw_block(block, bank, settings.plausible, settings.seed, informing)
+    if "responses" in kinds or settings.use_times:
         from fastrt.scoring.reported import report_ability
 
         ability, closing, standing = report_ability(
-            block, bank, settings.ability_method, settings.ability_tuning, settings.raw
+            block, bank, settings.ability_method, settings.ability_tuning, settings.raw, informing
         )
         totals.standings = {} if standing is None else {"theta": standing}
         columns |= {"n_responses": ability.n_items, "theta": ability.theta, "theta_se": ability.se}
@@ -145,6 +161,7 @@ def _measure(
     return Scored(
         table=arrow_table(columns),
         closing=closing,
+        draws=draws,
         kept=dict(block.kept or {}),
         id_column=block.id_column,
         receipt=receipt(block),
@@ -187,7 +204,9 @@ class Run:
         self.constants = Counter[float]()
         self.notes: dict[str, None] = {}
         self.inspections: list[Any] = []
-        self._id_column = ""
+        self._id_column, self._repeats = "", Repeats()
+        if settings.use_times:
+            check_joint(bank)
 
     def _scored(self, blocks: Blocks[Data], inspected: bool) -> Blocks[Scored]:
         settings = self.settings
@@ -227,6 +246,8 @@ class Run:
 
     def _finished(self, scored: Scored, ids: Any) -> Any:
         columns = _columns(scored.table) | scored.closing
+        if scored.draws is not None:
+            columns |= draw_columns(self._repeats.finish(scored.draws, self.bank))
         taken = scored.id_column in columns
         self._id_column = self._id_column or ("person" if taken else scored.id_column)
         columns = {self._id_column: ids} | columns
@@ -257,12 +278,19 @@ class Run:
         lines, totals, settings = self.ledger.summary(), self.totals, self.settings
         for measure, method, counts in (
             ("Speed", settings.method, totals.speeds),
-            ("Ability", settings.ability_method, totals.abilities),
+            (
+                "Ability",
+                settings.ability_method + ", with times" * settings.use_times,
+                totals.abilities,
+            ),
         ):
             if counts:
                 lines.append(f"{measure} ({method}): {', '.join(self._statuses(counts))}.")
         for standing in totals.standings.values():
             lines += standing.describe(self.bank.rules, self.ledger.weighted)
+        if settings.plausible:
+            drawn = settings.plausible, settings.seed, settings.use_times
+            lines.append(describe_draws(self.bank, *drawn))
         if totals.flags:
             from fastrt.security.persons import describe_flags
 

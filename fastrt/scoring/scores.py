@@ -14,6 +14,7 @@ from fastrt.io.marking import with_marking
 from fastrt.io.sitting import Overrides, sitting_blocks, under_rules
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.blocks import Blocks
+from fastrt.scoring.plausible import with_covariates
 from fastrt.scoring.run import Run, Settings
 
 
@@ -92,6 +93,9 @@ def score(
     scale: Any = None,
     cuts: Mapping[Any, float | None] | None = None,
     raw: bool | None = None,
+    use_times: bool = False,
+    plausible: int | None = None,
+    seed: int = 0,
     time_method: str = "ml",
     response_method: str = "auto",
     **options: Any,
@@ -104,6 +108,7 @@ def score(
     `cuts`; the last three override a bank's rules. `raw` adds or drops the raw score, which by
     default comes with a key, a rule or a model other than the 2PL. A bank's key marks the
     responses unless they are scores already; where that is in doubt, `scored` says which.
+    `use_times` is that of `estimate_ability`. `plausible` adds so many `plausible_values`.
     """
     screen = screen or level is not None or compromised is not None or model_nulls
     level = Settings.level if level is None else level
@@ -119,9 +124,14 @@ def score(
         compromised,
         model_nulls,
         raw,
+        use_times,
+        plausible,
+        seed,
     )
-    calibrating = {"model": model, "guessing": guessing, "nulls": screen}
+    calibrating = {"model": model, "guessing": guessing, "nulls": screen, "seed": seed}
     calibrating |= {"time_method": time_method, "response_method": response_method}
+    if plausible and isinstance(bank, ItemBank):
+        options = with_covariates(data, options, bank)
     blocks, bank, notes = prepare(
         data, bank, options, Overrides(unscored, scale, cuts), calibrating
     )

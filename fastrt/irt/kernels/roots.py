@@ -160,17 +160,23 @@ def roots(
     parameters: Parameters,
     formulas: Formulas,
     general: General,
-    equation: Equation,
+    shared: Equation,
+    priors: Floats,
     out: Floats,
     tally: Ints,
 ) -> None:
-    """As `posterior_means`. If `out` has four rows, it also gets lz* and its skewness."""
+    """As `posterior_means`. If `out` has four rows, it also gets lz* and its skewness.
+
+    `priors` is empty, or has each person's own mean and precision.
+    """
     kinds, lines = len(parameters.examples), parameters.constants.shape[1]
     space = scratch(kinds * lines, cells.longest + LANES)[: kinds * lines]
     person = Person(space.reshape(kinds, lines, space.shape[1]), np.zeros(kinds, np.int64))
     shapes = new_shapes(formulas, parameters.examples, parameters.offsets)
-    mode = Equation(MAP, 0, equation.tuning, equation.mean, equation.precision)
+    equation, mode = shared, Equation(MAP, 0, shared.tuning, shared.mean, shared.precision)
     for row in span(part, parts, cells.rows):
+        if priors.size:
+            equation = Equation(MAP, 0, shared.tuning, priors[0, row], priors[1, row])
         count, holds_above, holds_below = _gather(cells, row, parameters, person)
         theta = error = np.nan
         if count == 0:

@@ -1,0 +1,103 @@
+"""`plausible_values`: draws of ability, from which figures about groups come out unbiased."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastrt.data.checks.sketch import Sketch
+from fastrt.data.core import Data
+from fastrt.data.persons import join_columns
+from fastrt.data.results import Result, id_column, immutable
+from fastrt.errors import InputError, counted
+from fastrt.io.inputs import as_paths, check_bank
+from fastrt.io.ledger import Ledger, Receipt, receipt
+from fastrt.io.sitting import sitting_blocks
+from fastrt.irt.plausible import Pending, Repeats, check_draws, draw_block, draw_columns
+from fastrt.irt.priors import check_joint, covariates_of, robust_speed
+from fastrt.model.bank import ItemBank
+from fastrt.runtime.arrays import Floats
+from fastrt.timing.speed import examine_with_bank
+
+
+@immutable
+class PlausibleValues(Result):
+    """Draws of each person's ability. They describe groups, and are no scores for persons."""
+
+    values: Floats  # persons by draws
+    labels: dict[str, Any]  # the IDs and the kept columns
+    notes: list[str]
+
+    def columns(self) -> dict[str, Any]:
+        return self.labels | draw_columns(self.values)
+
+    def summary(self) -> list[str]:
+        return list(self.notes)
+
+
+def describe_draws(bank: ItemBank, draws: int, seed: int, use_times: bool) -> str:
+    covariates = covariates_of(bank.population)
+    given = ["answers"] + ["group"] * (len(bank.population.groups) > 1)
+    given += [counted(len(covariates), "covariate")] * bool(covariates) + ["speed"] * use_times
+    return (
+        f"{counted(draws, 'plausible value')} each (seed {seed}), given {', '.join(given)}. "
+        "They are for figures about groups, and are no scores for persons."
+    )
+
+
+def with_covariates(source: Any, options: dict[str, Any], bank: ItemBank) -> dict[str, Any]:
+    """A file's covariates need no naming, since the bank knows their names."""
+    names = covariates_of(bank.population)
+    unnamed = names and as_paths(source) and not options.get("covariates")
+    return options | {"covariates": names} if unnamed else options
+
+
+class _Drawn(NamedTuple):
+    draws: Floats | Pending
+    labels: dict[str, Any]
+    receipt: Receipt
+    sketch: Sketch | None
+
+
+def _draw(block: Data, bank: ItemBank, draws: int, seed: int, use_times: bool) -> _Drawn:
+    speed = robust_speed(block, bank) if use_times else None
+    found = draw_block(block, bank, draws, seed, speed)
+    labels = id_column(block) | dict(block.kept)
+    return _Drawn(found, labels, receipt(block), None if speed is None else speed.sketch())
+
+
+def plausible_values(
+    data: Any,
+    bank: ItemBank,
+    draws: int = 10,
+    seed: int = 0,
+    *,
+    use_times: bool = False,
+    **options: Any,
+) -> PlausibleValues:
+    """Draw each person's ability from its posterior, given their answers, group and covariates.
+
+    `use_times` adds their speed, for a bank from `fit_joint`. The same `seed` gives a person the
+    same values, in any order of the rows. `data` and `options` are as in `score`.
+    """
+    check_bank(bank)
+    check_draws("draws", draws, seed)
+    if use_times:
+        check_joint(bank)
+    blocks, notes = sitting_blocks(data, with_covariates(data, options, bank), bank)
+    ledger, repeats, values, labels = Ledger(), Repeats(), [], []
+    sketch: Sketch | None = None
+    for drawn in blocks.map(_draw, bank, draws, seed, use_times):
+        ledger.add(drawn.receipt)
+        values.append(repeats.finish(drawn.draws, bank))
+        labels.append(drawn.labels)
+        sketch = drawn.sketch if sketch is None else sketch + drawn.sketch
+    if not ledger.rows:
+        raise InputError("There are no persons.")
+    if sketch is not None:
+        examine_with_bank(sketch, bank)
+    ledger.close()
+    return PlausibleValues(
+        np.concatenate(values),
+        {name: join_columns([own[name] for own in labels]) for name in labels[0]},
+        [*ledger.summary(), describe_draws(bank, draws, seed, use_times), *notes],
+    )
