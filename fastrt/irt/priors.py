@@ -110,7 +110,7 @@ def _check_reach(block: Data, placed: Placed, population: Population) -> None:
 
 
 def _speed_population(bank: ItemBank) -> Population:
-    return getattr(bank, "speed_population", None) or Population(sd=bank.speed_sd)
+    return bank.speed_population or Population(sd=bank.speed_sd)
 
 
 def _typical(population: Population, sds: Floats) -> float:
