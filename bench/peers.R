@@ -38,6 +38,14 @@ fit_tam <- function() {
   )
 }
 
+# The first columns are the responses, and the rest covariates.
+fit_tam_plausible <- function() {
+  own <- seq_len(as.integer(args[4]))
+  fit <- TAM::tam.mml(data[, own], Y = data[, -own], verbose = FALSE)
+  draws <- TAM::tam.pv(fit, nplausible = as.integer(args[5]), verbose = FALSE)$pv[, -1]
+  list(coefficients = fit$beta[-1, 1], sd = sd(as.matrix(draws)))
+}
+
 # Appendix A. JAGS gives the Wishart prior to the precision, so its R is the inverse-Wishart's scale.
 appendix_a <- "model {
   for (s in 1:persons) {
@@ -70,7 +78,7 @@ fit_jags <- function() {
   }))
 }
 
-package <- c(lavaan = "lavaan", mirt = "mirt", tam = "TAM", jags = "rjags")[[args[1]]]
+package <- c(lavaan = "lavaan", mirt = "mirt", tam = "TAM", tam_plausible = "TAM", jags = "rjags")[[args[1]]]
 invisible(suppressMessages(loadNamespace(package)))
 seconds <- system.time(result <- get(paste0("fit_", args[1]))())[["elapsed"]]
 jsonlite::write_json(c(result, seconds = seconds), args[3], auto_unbox = TRUE, digits = NA)

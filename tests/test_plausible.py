@@ -68,19 +68,26 @@ def test_draws_follow_a_flexible_trait():
         assert_follows(draws, posterior(row, ITEMS["2pl"], np.log(density + 1e-300)))
 
 
-def test_groups_are_recovered_from_ten_items():
-    rng, groups = np.random.default_rng(2), np.arange(50_000) % 2
+def recovery_errors(seed):
+    """By group: of the mean, the SD, and the 5th and 95th percentiles."""
+    rng, groups = np.random.default_rng(seed), np.arange(50_000) % 2
     theta = rng.normal(np.array([0, 0.7])[groups], np.array([1, 1.2])[groups])
     items = [("2pl", 1 + item % 3 * 0.4, [item / 3 - 2], 0) for item in range(10)]
     data = Data.from_arrays(responses=naive.simulate(items, theta, rng), group=groups)
     bank = fastrt.fit_irt(data, anchors=bank_of(items)).bank
-    draws = plausible_values(data, bank, seed=1).values
+    draws = plausible_values(data, bank, seed=seed).values
 
     def figures(values):
-        return [values.mean(), values.std(), *np.quantile(values, [0.05, 0.95])]
+        return np.array([values.mean(), values.std(), *np.quantile(values, [0.05, 0.95])])
 
-    for group in (0, 1):
-        assert_allclose(figures(draws[groups == group]), figures(theta[groups == group]), atol=0.03)
+    return [figures(draws[groups == own]) - figures(theta[groups == own]) for own in (0, 1)]
+
+
+def test_groups_are_recovered_from_ten_items():
+    """A percentile has a sampling error of 0.016 here, so one sample may miss by chance."""
+    errors = np.array([recovery_errors(seed) for seed in range(6)])
+    assert np.abs(errors[..., :2]).max() < 0.03
+    assert np.sqrt(np.mean(errors**2, axis=0)).max() < 0.03
 
 
 @pytest.fixture(scope="module")
