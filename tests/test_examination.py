@@ -1,4 +1,5 @@
 import runpy
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -18,9 +19,10 @@ def split(data, seed=0, parts=5):
     rng = np.random.default_rng(seed)
     cuts = np.sort(rng.choice(len(data) - 1, parts - 1, replace=False)) + 1
     blocks = [data.take(rows) for rows in np.split(rng.permutation(len(data)), cuts)]
-    for block in blocks[::2]:
-        for kind in block.kinds:
-            setattr(block, kind, block.cells(kind).as_sparse())
+    blocks[::2] = [
+        replace(block, **{kind: block.cells(kind).as_sparse() for kind in block.kinds})
+        for block in blocks[::2]
+    ]
     return Blocks(blocks)
 
 
