@@ -152,10 +152,38 @@ def test_guessing_counts_in_scores(folder):
     assert_allclose(theta, np.average(grid, weights=posterior), atol=1e-4)
 
 
+UNSTATED = ",a1,d,d1,d2 / p,2,,1,0 / q,1,1,,"
+
+
+def test_ratings_without_a_0_stop_unless_the_lowest_code_is_stated(folder):
+    bank, ratings = table(UNSTATED), np.array([[1, 0], [2, 1]])
+    bank.save("bank.json")
+    bank.to_table("again.csv")
+    for own in (bank, ItemBank.load("bank.json"), ItemBank.from_table("again.csv")):
+        with pytest.raises(InputError, match=r"--lowest-code 1 if .* --lowest-code 0 if"):
+            fastrt.estimate_ability(ratings, own)
+    with pytest.raises(InputError, match="--lowest-code 0 if"):
+        fastrt.score(fastrt.Data.from_arrays(responses=ratings), bank)
+    with pytest.raises(InputError, match="--lowest-code 0 if"):
+        fastrt.fit_irt(ratings, "graded", anchors=bank)
+    with pytest.raises(InputError, match=r"also has 3\. If the ratings start at 1"):
+        fastrt.estimate_ability([[3, 0]], bank)
+    from_one = fastrt.estimate_ability(ratings, table(UNSTATED, lowest_code=1)).theta
+    assert_allclose(fastrt.estimate_ability(ratings - [1, 0], bank).theta, from_one)
+    assert (fastrt.estimate_ability(ratings, table(UNSTATED, lowest_code=0)).theta > from_one).all()
+
+
+def test_a_0_in_any_file_of_a_sitting_settles_the_codes(folder):
+    (folder / "a.csv").write_text("person,resp_p,resp_q\na,1,0\n")
+    (folder / "b.csv").write_text("person,resp_p,resp_q\nb,0,1\n")
+    scores = fastrt.score(["a.csv", "b.csv"], table(UNSTATED), responses="resp_*")
+    expected = fastrt.estimate_ability([[1, 0], [0, 1]], table(UNSTATED, lowest_code=0)).theta
+    assert_allclose(scores["theta"], expected)
+
+
 def test_ratings_may_start_at_1(folder):
-    text = ",a1,d,d1,d2 / p,2,,1,0 / q,1,1,,"
-    assert "--lowest-code 1" in table(text).notes[-1]
-    assert table(text, lowest_code=1).categories == [(1, 2, 3), (0, 1)]
+    assert "--lowest-code 1" in table(UNSTATED).notes[-1]
+    assert table(UNSTATED, lowest_code=1).categories == [(1, 2, 3), (0, 1)]
     with pytest.raises(InputError, match="there are none"):
         table(",a1,d / p,2,1", lowest_code=1)
 

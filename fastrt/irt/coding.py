@@ -20,7 +20,8 @@ from fastrt.model.bank import ItemBank
 from fastrt.model.families import DEFAULT, FAMILIES
 from fastrt.model.items import Shape
 from fastrt.model.responses import BINARY, Categories
-from fastrt.runtime.arrays import Floats, Ints, frozen
+from fastrt.runtime.arrays import Bools, Floats, Ints, frozen
+from fastrt.runtime.blocks import Blocks
 from fastrt.runtime.compile import parts_for
 
 _AS_MISSING = (
@@ -29,6 +30,10 @@ _AS_MISSING = (
 _AS_SCORES = (
     "For partial credit pass --model partial, and for ratings --model graded (model in Python). "
     "For chosen options pass --key."
+)
+_FROM_ONE = (
+    "If the ratings start at 1 and the bank is from a parameter table, read that with "
+    "--lowest-code 1 (lowest_code in from_table). "
 )
 # Above a gap, codes from here on look like the usual ones for "refused" or "omitted".
 _LEAST_MISSING_CODE = 7
@@ -91,10 +96,11 @@ def _refuse(block: Data, cells: Cells, wrong: Ints, known: Categories, stored: b
     if block.ids is None and block.source:  # Rows are counted within a block.
         place = f"{block.source}, item {cells.names[item]!r}"
     if stored:
+        from_one = _FROM_ONE if len(known) > 2 and known[0] == 0 and len(known) in others else ""
         raise InputError(
             f"{place}: the bank knows the codes {', '.join(map(str, known))}, but this item also "
-            f"has {found}. {_AS_MISSING} If it is a score, calibrate on data that have it, or "
-            "recode it as a neighbouring one. For chosen options pass --key."
+            f"has {found}. {from_one}{_AS_MISSING} If it is a score, calibrate on data that have "
+            "it, or recode it as a neighbouring one. For chosen options pass --key."
         )
     remedies = (
         (_AS_SCORES, _AS_MISSING) if others[0] < _LEAST_MISSING_CODE else (_AS_MISSING, _AS_SCORES)
@@ -119,8 +125,46 @@ def scored(block: Data, lookup: Lookup, stored: bool = True) -> Data:
     return replace(block, responses=found)
 
 
+def _zeros_and_answers(block: Data, assumed: Bools) -> tuple[int, int]:
+    """On the items whose codes are `assumed` to start at 0."""
+    cells = block.cells("responses")
+    codes = cells.values[..., assumed[cells.items]]
+    return int((codes == 0).sum()), int((codes >= 0).sum())
+
+
+def _check_lowest_code(zeros: int, answers: int) -> None:
+    if answers and not zeros:
+        raise InputError(
+            "The parameter table does not say how scores are coded, and no item of more than two "
+            "scores has a 0 in these data. Read the table with --lowest-code 1 if the ratings "
+            "start at 1, or --lowest-code 0 if they start at 0 (lowest_code in from_table)."
+        )
+
+
+def _assumed_in(block: Data, bank: ItemBank) -> tuple[int, int]:
+    """`_zeros_and_answers`, unless the block has a code that the bank does not know."""
+    if block.responses is None:
+        return 0, 0
+    _looked_up(block, bank)
+    model, matched = bank.responses, bank.match(block.cells("responses"), "responses")
+    return _zeros_and_answers(block, (model.assumed & model.used)[matched])
+
+
+def settle_codes(blocks: Blocks[Data], bank: ItemBank) -> tuple[Blocks[Data], ItemBank]:
+    """Let a whole sitting show that the codes start at 0, so that each block need not."""
+    blocks = blocks.keep()
+    _check_lowest_code(*blocks.total(_assumed_in, bank.without_unscored()))
+    return blocks, bank.replace(categories=bank.categories)
+
+
 def bank_scores(block: Data, bank: ItemBank) -> Data:
     """The block with the scores that the bank gives its codes."""
+    if bank.responses.assumed.any():
+        _check_lowest_code(*_assumed_in(block, bank))
+    return _looked_up(block, bank)
+
+
+def _looked_up(block: Data, bank: ItemBank) -> Data:
     matched, model = bank.match(block.cells("responses"), "responses"), bank.responses
 
     def make() -> Lookup:
@@ -196,9 +240,11 @@ def code_sample(sample: Sample, models: list[str], anchoring: Anchoring | None) 
         for item, own in zip(free, _observed_categories(sample, free), strict=True):
             coding.categories[item] = own
     ignored = [name in sample.set_aside for name in sample.names]
-    if held.any():
+    if anchoring is not None:
         anchors_alone = lookup_of(coding.categories, (~held).tolist())
         sample.blocks.total(_check_codes, anchors_alone)
+        if (assumed := held & anchoring.bank.responses.assumed[anchoring.rows]).any():
+            _check_lowest_code(*sample.blocks.total(_zeros_and_answers, assumed))
     lookup = lookup_of(coding.categories, ignored)
     sample.blocks = sample.blocks.map(_with_weight).map(scored, lookup, False).keep()
     return coding

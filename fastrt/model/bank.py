@@ -85,7 +85,7 @@ class ItemBank(Result):
         intercept: Any = None,
         steps: Any = None,
         models: str | Sequence[str] | None = None,
-        categories: Sequence[Sequence[int]] | None = None,
+        categories: Sequence[Sequence[int] | None] | None = None,
         population: Population | None = None,
         unscored: Sequence[Any] | None = None,
         scale: Any = None,
@@ -336,8 +336,11 @@ class ItemBank(Result):
             given
             | self._arrays
             | self.rules.keywords()
-            | ({} if self._responses is None else {"population": self.population})
+            | ({} if self._responses is None else self._response_keywords())
         )
+
+    def _response_keywords(self) -> dict[str, Any]:
+        return {"population": self.population, "categories": self.responses.stated_categories()}
 
     def replace(self, **changes: Any) -> "ItemBank":
         """A copy with other values for some of the constructor's keywords."""
@@ -348,7 +351,7 @@ class ItemBank(Result):
         if changes.get("speed_population") is not None:
             kept.pop("speed_sd", None)
         if "categories" not in changes and ("steps" in changes or "names" in changes):
-            plain = all(own == tuple(range(len(own))) for own in kept.get("categories", ()))
+            plain = all(own and own == tuple(range(len(own))) for own in kept.get("categories", ()))
             kept["categories"] = None if plain else kept["categories"]
         if "models" not in changes and set(kept.get("models", ())) <= {DEFAULT}:
             kept["models"] = None
@@ -397,7 +400,9 @@ class ItemBank(Result):
         model, columns = self.responses, dict[str, Any]()
         ordinal = not all(FAMILIES[name].binary for name in set(model.models))
         if ordinal or set(model.categories) != {BINARY}:
-            columns["categories"] = [" ".join(map(str, own)) for own in model.categories]
+            columns["categories"] = [
+                " ".join(map(str, own or ())) for own in model.stated_categories()
+            ]
         if self.population.prior != STANDARD.prior or "rasch" in model.models:
             for name, value in zip(("mean", "sd"), self.population.prior, strict=True):
                 columns[f"ability_{name}"] = np.full(len(self), value)

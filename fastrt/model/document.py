@@ -47,7 +47,7 @@ def to_document(keywords: dict[str, Any], rules: Rules) -> dict[str, Any]:
         if isinstance(column, np.ndarray):
             columns[field] = _entries(column.tolist())
     if "categories" in columns:
-        columns["categories"] = list(map(list, columns["categories"]))
+        columns["categories"] = [own and list(own) for own in columns["categories"]]
     return {
         "format": _FORMAT,
         "format_version": FORMAT_VERSION,

@@ -80,7 +80,16 @@ class ResponseModel:
         )
         for model in dict.fromkeys(self.models):
             self._check_family(model)
-        self.categories: list[Categories] = FixedList(self._categories(categories))
+        given = [None] * len(names) if categories is None else list(categories)
+        self.categories: list[Categories] = FixedList(self._categories(given))
+        # Items of over two scores whose entry is None may be coded from 0 or from 1.
+        unstated = [categories is not None and own is None for own in given]
+        self.assumed: Bools = frozen(np.array(unstated) & (self.scores > 2))
+
+    def stated_categories(self) -> list[Categories | None]:
+        """None where the codes are only `assumed` to start at 0."""
+        pairs = zip(self.categories, self.assumed.tolist(), strict=True)
+        return [None if assumed else own for own, assumed in pairs]
 
     def _check_family(self, model: str) -> None:
         family = FAMILIES[model]
@@ -121,13 +130,13 @@ class ResponseModel:
                     f"the {family.title} has no {name}. Name its family in models.",
                 )
 
-    def _categories(self, given: Any) -> list[Categories]:
-        if given is None:
-            return [tuple(range(scores)) for scores in self.scores.tolist()]
-        categories = list(map(tuple, given))
-        if len(categories) != len(self.names):
+    def _categories(self, given: list[Any]) -> list[Categories]:
+        if len(given) != len(self.names):
             raise InputError("categories must have the codes of each item's scores.")
-        categories = list(map(_whole_codes, categories))
+        categories = [
+            tuple(range(scores)) if own is None else _whole_codes(tuple(own))
+            for own, scores in zip(given, self.scores.tolist(), strict=True)
+        ]
         found = np.array(list(map(len, categories)))
         self.refuse(
             (found == 0) | (self.used & (found != self.scores)),
@@ -144,7 +153,7 @@ class ResponseModel:
             trouble = (
                 f"{field} must lie between {-largest:g} and {largest:g}, not {values[wrong][0]:g}."
             )
-            self.refuse(wrong.reshape(len(values), -1).any(axis=1), trouble)
+            self.refuse(np.asarray(wrong.reshape(len(values), -1).any(axis=1)), trouble)
 
     def _models(self, given: Any) -> list[str]:
         if given is None and self.extras:  # Each item's family is the one that has its extras.
@@ -164,7 +173,7 @@ class ResponseModel:
 
     def _values(self, rows: Ints, shapes: Sequence[Shape]) -> tuple[Items, Floats]:
         items = items_of(tuple(shapes))
-        values = np.zeros(items.shifts.shape)
+        values: Floats = np.zeros(items.shifts.shape)
         width = min(self.steps.shape[1], values.shape[1] - 1)
         values[:, 0], values[:, 1 : width + 1] = (
             self.slope[rows],

@@ -70,6 +70,10 @@ def prepare(
     _check_model(bank, model, calibrating.get("guessing"))
     ruled, notes = under_rules(bank, rules)
     blocks, remarks = sitting_blocks(data, options, ruled, rules.unscored)
+    if "responses" in ruled.kinds and ruled.responses.assumed.any():
+        from fastrt.irt.coding import settle_codes
+
+        blocks, ruled = settle_codes(blocks, ruled)
     return Prepared(blocks, ruled, remarks + notes)
 
 

@@ -18,8 +18,11 @@ def lists_codes(column: Column) -> bool:
 
 def categories_of(
     table: Table, scores: Ints, ordinal: Bools, lowest_code: int | None, notes: list[str]
-) -> list[Categories]:
-    """Those that the table lists. Otherwise `ordinal` items count up from the lowest code."""
+) -> list[Categories | None]:
+    """Those that the table lists. Otherwise `ordinal` items count up from the lowest code.
+
+    None where nothing says what that is.
+    """
     column = next(filter(lists_codes, table.columns), None)
     cells = [""] * len(scores) if column is None else column.cells
     table.check(
@@ -34,6 +37,7 @@ def categories_of(
         )
     if lowest_code is None and unlisted.any():
         notes.append("Scores are coded from 0. For ratings from 1, pass --lowest-code 1.")
+        return [tuple(map(int, re.findall(r"\d+", cell))) or None for cell in cells]
     return [
         tuple(map(int, re.findall(r"\d+", cell) or range(first, first + count)))
         for cell, first, count in zip(cells, unlisted * (lowest_code or 0), scores, strict=True)
