@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from fastrt.irt.fit import fit_2pl, fit_irt
     from fastrt.joint.fit import fit_joint
     from fastrt.model.bank import ItemBank
-    from fastrt.scoring import plausible_values, score
+    from fastrt.scoring import conversion_table, plausible_values, score
     from fastrt.security.persons import screen
     from fastrt.timing.fit import fit_lognormal
     from fastrt.timing.speed import estimate_speed
@@ -23,6 +23,7 @@ __all__ = [
     "InputError",
     "ItemBank",
     "calibrate",
+    "conversion_table",
     "estimate_ability",
     "estimate_speed",
     "fit_2pl",
@@ -41,6 +42,7 @@ _HOMES = {
     "InputError": "errors",
     "ItemBank": "model.bank",
     "calibrate": "calibration",
+    "conversion_table": "scoring",
     "estimate_ability": "irt.ability",
     "estimate_speed": "timing.speed",
     "fit_2pl": "irt.fit",

@@ -50,7 +50,10 @@ def test_format_version_1_opens_whole():
 
 def test_format_version_2_opens_whole_and_gives_the_recorded_scores():
     bank = ItemBank.load(RULED)
-    assert json.loads(bank.to_json()) == json.loads(RULED.read_text())
+    stored, again = json.loads(RULED.read_text()), json.loads(bank.to_json())
+    # A population is written with the defaults of the fields that the stored one leaves out.
+    assert stored.pop("population").items() <= again.pop("population").items()
+    assert again == stored
     assert set(bank.models) == {"2pl", "3pl", "graded", "partial"}
     assert (bank.unscored, bank.scale, bank.omits) == (["pilot"], (100, 500), "wrong")
     assert (bank.cuts, bank.key["choice2"]) == (

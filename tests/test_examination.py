@@ -232,5 +232,17 @@ def test_a_table_of_patterns_with_frequencies_as_weights():
     )
 
 
+def test_ratings_from_1_with_frequencies_as_weights_count_as_persons():
+    rng = np.random.default_rng(1)
+    ratings = np.digitize(rng.normal(size=(900, 1)) + rng.logistic(size=(900, 3)), [-0.7, 0.7])
+    rows, counts = np.unique(ratings + 1, axis=0, return_counts=True)
+    assert "frequencies" in fastrt.fit_irt(rows, "graded", weights=counts).message
+    summary = str(fastrt.score(table_frame(rows, counts), model="graded", weight="n"))
+    assert "Read 900 persons" in summary
+    assert "frequencies" in summary
+
+
 def table_frame(rows, counts):
-    return pd.DataFrame(rows, columns=range(1, 6)).add_prefix("resp_").assign(n=counts)
+    return (
+        pd.DataFrame(rows, columns=range(1, rows.shape[1] + 1)).add_prefix("resp_").assign(n=counts)
+    )

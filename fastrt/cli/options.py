@@ -9,7 +9,7 @@ import click
 
 from fastrt import choices
 from fastrt.errors import InputError
-from fastrt.io.options import NEGATIVE_TIMES, OMITS, text_encoding
+from fastrt.io.options import NEGATIVE_TIMES, text_encoding
 
 Decorator = Callable[[Any], Any]
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -146,7 +146,7 @@ reading = _together(
     click.option("--key", type=FILE, help="The right answers. Responses are then chosen options."),
     click.option(
         "--omits",
-        type=click.Choice(OMITS),
+        type=click.Choice(choices.OMITS),
         help="What items are that were shown and not answered.  [default: missing]",
     ),
     _several("--omit-codes", "CODES", "What marks such items, if in doubt: 9, or blank.", _names),

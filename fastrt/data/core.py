@@ -74,6 +74,7 @@ class Data:
     key: Key | None = None  # each item's right answers, normalised, or else `SCORED`
     omits: str = "missing"
     omitted: int = 0  # the answers that `omits` counted as wrong
+    counts_were_weights: bool = False  # given as weights, but read as frequencies
     # By person: Arrow text with nulls for missing, or for a numeric covariate floats with NaN.
     kept: Mapping[str, Any] = field(default_factory=dict)
     group: Any = None

@@ -28,7 +28,7 @@ class _Outline(NamedTuple):
 def _outline(block: Data, kind: Kind) -> _Outline:
     return _Outline(
         names=block.cells(kind).names,
-        weighted=block.weights is not None,
+        weighted=block.weights is not None or block.counts_were_weights,
         timed=block.times is not None,
         as_is=block.as_is,
         answered=block.responses is not None,

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastrt.data.checks.frequencies import as_frequencies
 from fastrt.data.core import Data, Kind
 from fastrt.errors import InputError, listing
 from fastrt.io.options import ReadOptions
@@ -80,7 +81,7 @@ def as_either(data: Any, bank: ItemBank | None = None, scores: bool = False) -> 
     return times
 
 
-def _has_standard_columns(frame: Any) -> bool:
+def has_standard_columns(frame: Any) -> bool:
     lazy = hasattr(type(frame), "collect_schema")
     columns = frame.collect_schema() if lazy else getattr(frame, "column_names", None)
     names = [str(name).lower() for name in columns or frame.columns]
@@ -102,7 +103,7 @@ def as_blocks(
     if dask is not None and isinstance(source, dask.DataFrame):
         from fastrt.io.frames import partition_blocks
 
-        if not (options or _has_standard_columns(source)):
+        if not (options or has_standard_columns(source)):
             kinds = as_either(source.head(1000, npartitions=1), bank, scores).kinds
             reading = ReadOptions.of({kinds[0]: "*"})
         return partition_blocks(source, reading, client)
@@ -110,7 +111,7 @@ def as_blocks(
         from fastrt.runtime.cluster import ClusterBlocks
 
         place = ClusterBlocks([], client=client)
-    if as_paths(source) or (is_frame(source) and (options or _has_standard_columns(source))):
+    if as_paths(source) or (is_frame(source) and (options or has_standard_columns(source))):
         from fastrt.io.reader import open_blocks
 
         return open_blocks(source, reading, place)
@@ -132,6 +133,8 @@ def kept_blocks(
     if isinstance(source, Blocks) and ledger is None:
         return source
     blocks, ledger = as_blocks(source, options, bank, scores).keep(), ledger or Ledger()
+    if blocks.single:
+        blocks = blocks.map(as_frequencies).keep()
     for found in blocks.map(receipt):
         ledger.add(found)
     ledger.close()

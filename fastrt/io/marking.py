@@ -12,7 +12,7 @@ from fastrt.data.answers import SCORED, Key
 from fastrt.data.cells import Cells
 from fastrt.data.core import Data
 from fastrt.errors import InputError
-from fastrt.io.inputs import _has_standard_columns, as_blocks, as_data, as_paths, is_frame
+from fastrt.io.inputs import as_blocks, as_data, as_paths, has_standard_columns, is_frame
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.blocks import Blocks
 
@@ -139,7 +139,7 @@ def with_marking(source: Any, options: dict[str, Any], bank: ItemBank | None) ->
     if isinstance(source, Data):
         return _in_memory(source, options, bank, scored)
     reading = options.keys() - {"key", "omits", "as_is", "client"}
-    if not (as_paths(source) or (is_frame(source) and (reading or _has_standard_columns(source)))):
+    if not (as_paths(source) or (is_frame(source) and (reading or has_standard_columns(source)))):
         if _holds_times(source, bank):
             return Marked(source, options, notes)
         if not is_frame(source):

@@ -162,7 +162,7 @@ def _filled(block: Data, rule: _Rule) -> Data:
         choices=choices,
         missing=missing,
         omits="wrong",
-        omitted=round(cells.row_counts(omitted) @ block.mass(0)),
+        omitted=round(float(cells.row_counts(omitted) @ block.mass(0))),
     )
 
 

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
-from fastrt.choices import MAX_CODE, REPEATS, UNITS
+from fastrt.choices import MAX_CODE, OMITS, REPEATS, UNITS
 from fastrt.errors import InputError, check_choice, listing
 
 NEGATIVE_TIMES = ("error", "missing")
-OMITS = ("missing", "wrong")
 BLANK = "blank"  # among `omit_codes`, an empty cell
 _MOST_CODES = 100
 

@@ -100,7 +100,8 @@ def _packed(
         packed.first_typical[: runs + 1],
         packed.first_row[: runs + 1],
     )
-    packed = Packed(*(frozen(part.copy()) for part in used))
+    copies: list[Any] = [frozen(part.copy()) for part in used]
+    packed = Packed(*copies)
     return Patterns(packed, counts * (lengths > 0), weights, lengths, tallies), keys[:rows]
 
 

@@ -150,4 +150,4 @@ class Problem:
     def runaways(self, x: Floats) -> Bools:
         """By item."""
         away = self.objective.map.spread(self.objective.runaways(x, 0.5))
-        return away[: len(self.items)].any(axis=1)
+        return np.count_nonzero(away[: len(self.items)], axis=1) > 0

@@ -18,7 +18,7 @@ from fastrt.model.bank import ItemBank
 from fastrt.model.families import DEFAULT, EXTRAS
 from fastrt.model.items import Items
 from fastrt.model.responses import LARGEST_SLOPE
-from fastrt.runtime.arrays import Bools, Floats, Ints
+from fastrt.runtime.arrays import Array, Bools, Floats, Ints
 
 _KEY_LEVEL = 0.05  # the chance of doubting any key, were all slopes 0
 
@@ -28,7 +28,7 @@ def doubtful_keys(slope: Floats, slope_se: Floats) -> Bools:
     return slope < NormalDist().inv_cdf(_KEY_LEVEL / len(slope)) * slope_se
 
 
-def _spread(problem: Problem, by_item: Floats) -> Floats:
+def _spread(problem: Problem, by_item: Floats | Ints) -> Array:
     """Rows for all of the sample's items, with NaN for those that are set aside."""
     if not problem.set_aside:
         return by_item

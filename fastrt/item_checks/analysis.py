@@ -42,7 +42,7 @@ class ItemAnalysis(Table):
 class _Scores(NamedTuple):
     """Sums by item."""
 
-    count: Floats
+    answers: Floats
     weight: Floats
     first: Floats
     second: Floats
@@ -93,7 +93,7 @@ def _score_sums(block: Data, numbers: dict[str, int]) -> tuple[Floats, float]:
         count, weight = (cells.observed() * cells.by_row(chunk.mass(power)) for power in (0, 1))
         first = weight * cells.values
         sums[:, own] += [cells.item_sums(t) for t in (count, weight, first, first * cells.values)]
-        anything += chunk.mass() @ (cells.row_counts(cells.observed()) > 0)
+        anything += float(chunk.mass() @ (cells.row_counts(cells.observed()) > 0))
     return sums, anything
 
 
@@ -119,7 +119,7 @@ def _rest_sums(
         terms = weight, squared, first, first * scores, rests, rests * rest, first * rest
         sums[:, own] += [cells.item_sums(term) for term in terms]
         if (choices := chunk.choices) is not None:
-            places = np.ix_(own, [labels[label] for label in choices.labels])
+            places = np.ix_(own, np.array([labels[label] for label in choices.labels], int))
             counts = (seen * cells.by_row(chunk.mass(power)) for power in (0, 1))
             for total, amounts in zip(options, (*counts, weight, rests), strict=True):
                 total[places] += choices.sums(amounts)
@@ -207,9 +207,9 @@ def item_analysis(data: Any, bank: ItemBank | None = None, **options: Any) -> It
     means, option_numbers = scores.first / scores.weight, {own: n for n, own in enumerate(labels)}
     totals, by_option = blocks.total(_rest_sums, numbers, np.nan_to_num(means), option_numbers)
     rests = _Rests(*totals)
-    columns = {
+    columns: dict[str, Any] = {
         "item": names,
-        "n": scores.count.round().astype(int),
+        "n": scores.answers.round().astype(int),
         "difficulty": means,
         "item_rest": rests.correlation(),
     }

@@ -92,7 +92,7 @@ def marginal_reliability(blocks: Blocks[Data], bank: ItemBank | None, model: str
             return Figure(None, fit.message)
         bank, note = fit.bank, f", under the {model} model"
     weight, *sums = blocks.total(_ability_moments, bank)[0]
-    mean, square, error = np.array(sums) / weight
+    mean, square, noise = np.array(sums) / weight
     if not square - mean**2 > 1e-12:
         return Figure(None, "the abilities do not vary")
-    return Figure(float((square - mean**2) / (square - mean**2 + error)), note)
+    return Figure(float((square - mean**2) / (square - mean**2 + noise)), note)

@@ -36,7 +36,8 @@ class Formula(NamedTuple):
 def formula(shape: Shape) -> Formula:
     family = FAMILIES[shape.model]
     size = shape.scores + len(family.extras)
-    trait, *rest = np.eye(size)
+    units: list[Floats] = list(np.eye(size))
+    trait, *rest = units
     chances = family.chances(trait, rest[: shape.scores - 1], rest[shape.scores - 1 :])
     sums = list(dict.fromkeys(factor for chance in chances for factor in chance.powers))
     terms = [term for factor in sums for term in factor]

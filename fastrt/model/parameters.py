@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastrt.runtime.arrays import Bools, Floats
+from fastrt.runtime.arrays import Array, Bools, Floats
 
 
 class Prior(NamedTuple):
@@ -43,7 +43,7 @@ class ParameterMap:
     def select(self, by_value: Floats) -> Floats:
         return by_value.take(self._at)
 
-    def spread(self, by_parameter: Floats) -> Floats:
+    def spread(self, by_parameter: Array) -> Array:
         """As a matrix like the values, with zeros for those that are fixed."""
         by_value = np.zeros(self.free.shape, by_parameter.dtype)
         by_value.put(self._at, by_parameter)

@@ -15,6 +15,7 @@ import numpy as np
 from fastrt.data.core import Data, Kind
 from fastrt.model.bank import ItemBank
 from fastrt.model.document import Null
+from fastrt.model.families import FAMILIES as ITEM_FAMILIES
 from fastrt.runtime.arrays import Floats, Ints
 from fastrt.runtime.blocks import Blocks
 from fastrt.security.nulls import FAMILIES, UPPER_LEVEL
@@ -151,8 +152,8 @@ def _for_new_persons(name: str, null: Null, parameters: float) -> Null:
     return replace(null, shift=null.shift + parameters * gaps.get(name, 0.0))
 
 
-def _fitted(evidence: Blocks[Evidence], parameters: int) -> dict[str, list[Null]]:
-    """`parameters` counts those that were estimated from these persons."""
+def _fitted(evidence: Blocks[Evidence], parameters: dict[str, int]) -> dict[str, list[Null]]:
+    """`parameters` counts, by statistic, those that were estimated from these persons."""
     totals: Histograms = defaultdict(lambda: _EMPTY)
     for found in evidence.map(_block_histograms):
         for key, counts in found.items():
@@ -165,15 +166,28 @@ def _fitted(evidence: Blocks[Evidence], parameters: int) -> dict[str, list[Null]
         # Where persons' variances differ, no statistic of times can follow the model.
         uneven = name != "response_fit" and any(c.spread > 0.1 for c in nulls.get("time_fit", []))
         if fitted := [_fit_class(name, counts, not uneven) for counts in _merged(classes[name])]:
-            each = parameters / sum(null.persons for null in fitted)
+            each = parameters.get(name, 0) / sum(null.persons for null in fitted)
             nulls[name] = [_for_new_persons(name, null, each) for null in fitted]
     return nulls
+
+
+def _item_parameters(bank: ItemBank) -> dict[str, int]:
+    """By the statistic that measures their model's fit."""
+    found = {}
+    if "times" in bank.kinds:
+        found["time_fit"] = 2 * int((~bank.unused("times")).sum())
+    if "responses" in bank.kinds:
+        model = bank.without_unscored().responses
+        families = [ITEM_FAMILIES[name] for name in model.models]
+        others = np.array([len(own.extras) + (not own.unit_slope) for own in families])
+        found["response_fit"] = int((model.scores - 1 + others)[model.used].sum())
+    return found
 
 
 def fit_nulls(blocks: Blocks[Data], bank: ItemBank) -> dict[str, list[Null]]:
     """For a bank whose parameters were estimated from these blocks."""
     evidence = blocks.map(gather_evidence, bank, None, None, arbitrary_items(bank))
-    return _fitted(evidence, 2 * len(bank))
+    return _fitted(evidence, _item_parameters(bank))
 
 
 def lacking_nulls(bank: ItemBank, preknowledge: bool) -> set[str]:
@@ -187,7 +201,7 @@ def with_sitting_nulls(
     evidence: Blocks[Evidence], bank: ItemBank, lacking: set[str]
 ) -> tuple[ItemBank, list[str]]:
     """The bank, with the `lacking` nulls fitted to these persons, and a note that says so."""
-    added = {name: fitted for name, fitted in _fitted(evidence, 0).items() if name in lacking}
+    added = {name: fitted for name, fitted in _fitted(evidence, {}).items() if name in lacking}
     if not added:
         return bank, []
     kinds = " and ".join(kind for kind, names in NULLS.items() if added.keys() & names)

@@ -74,8 +74,9 @@ def examine(
     if kind == "times":
         return _examine_times(blocks)
     blocks, notes = leave_out_unseen(blocks, as_is) if timed else (blocks, [])
-    suspect = weighted and blocks.single and wanted("weights", as_is)
-    if (table := as_frequencies(next(iter(blocks))) if suspect else None) is not None:
+    table = as_frequencies(next(iter(blocks))) if weighted and blocks.single else None
+    counted = table is not None and table.counts_were_weights
+    if counted:
         blocks = Blocks([table])
         notes.append("Each pattern has one row, so the whole weights were read as frequencies.")
-    return Verdict(blocks, examine_responses(blocks, names, as_is), notes, table is not None)
+    return Verdict(blocks, examine_responses(blocks, names, as_is), notes, counted)
