@@ -168,7 +168,9 @@ def _persons(
     persons: int, bank: ItemBank, trait: str, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """Speeds and abilities from the bank's population."""
-    tau = rng.normal(0, _SPEED_SD if bank.speed_sd is None else bank.speed_sd, persons)
+    tau = rng.normal(
+        bank.speed_mean, _SPEED_SD if bank.speed_sd is None else bank.speed_sd, persons
+    )
     mean, sd = bank.population.prior
     return tau, mean + sd * abilities(persons, trait, rng)
 

@@ -122,9 +122,10 @@ def check_times(blocks: Blocks[Data], bank: ItemBank) -> TimeCheck:
 
 
 def _named_as(block: Data, bank: ItemBank) -> Data:
+    """And as one population, like the residuals."""
     cells = block.cells("times")
     names = np.array(bank.names)[bank.match(cells, "times")].tolist()
-    return replace(block, times=replace(cells, names=names))
+    return replace(block, times=replace(cells, names=names), group=None, covariates={})
 
 
 def robustly(check: TimeCheck, blocks: Blocks[Data], bank: ItemBank) -> TimeCheck:

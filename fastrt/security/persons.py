@@ -163,7 +163,7 @@ def _end_cutoff(name: str, bank: ItemBank) -> float:
     if bank.nulls.get(name):
         return bank.nulls[name][0].shift
     variance = (bank.speed_sd or 0) ** 2 + np.pi / 2 / END_ITEMS * np.nanmean(bank.alpha**-2.0)
-    return float(-normal_quantile(END_RANKS[name]) * np.sqrt(variance))
+    return float(-normal_quantile(END_RANKS[name]) * np.sqrt(variance) - bank.speed_mean)
 
 
 def _time_fields(found: dict[str, Floats], items: Ints, bank: ItemBank) -> dict[str, Any]:

@@ -59,7 +59,7 @@ def arbitrary_items(bank: ItemBank) -> Bools:
 
 
 def log_mean_excess(alpha: Floats, speed_sd: float | None) -> Floats:
-    """The log of an item's mean time under the model, less β."""
+    """The log of an item's mean time under the model, less β, at a mean speed of 0."""
     with np.errstate(divide="ignore"):
         return 0.5 * (alpha**-2.0 + (speed_sd or 0.0) ** 2)
 
@@ -68,7 +68,7 @@ def _time_statistics(cells: Cells, bank: ItemBank, marked: Bools | None) -> dict
     """`marked` picks, among the bank's items, the set to contrast with the rest."""
     alpha, beta = bank.parameters(cells, "times")
     # Rapid means under a tenth of the item's mean.
-    rapid_gap = math.log(10) - log_mean_excess(alpha, bank.speed_sd)
+    rapid_gap = math.log(10) - log_mean_excess(alpha, bank.speed_sd) + bank.speed_mean
     own = np.zeros(0) if marked is None else marked[bank.match(cells, "times")].astype(float)
     out = np.empty((len(ROWS), cells.rows + LANES))
     parts = parts_for(cells.values.size, 1 << 16)

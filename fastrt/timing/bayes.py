@@ -146,7 +146,9 @@ def sample(model: Likelihood, x: Floats, chains: int, draws: int, seed: int | No
     mode = maximize(posterior, point, 1e-6, 500).point
     # With few cells a step is all Python: threads would queue for the interpreter, and more
     # steps are cheap.
-    cells = model.summaries.total(lambda summary: (sum(c.values.size for c, _ in summary.rows),))[0]
+    cells = model.summaries.total(
+        lambda summary: (sum(own.cells.values.size for own in summary.rows),)
+    )[0]
     spread, acceptance = (pool_map, 0.7) if cells > _MANY_CELLS else (map, 0.85)
     run = partial(_chain, posterior, mode.x, mode.terms.prepare(), draws, acceptance)
     kept = np.array(list(spread(run, np.random.SeedSequence(seed).spawn(chains))))

@@ -12,14 +12,17 @@ from fastrt.data.checks.units import describe_scale
 from fastrt.data.results import Result, immutable
 from fastrt.errors import InputError, check_choice, check_whole, counted, listing
 from fastrt.estimation.anchors import sound_anchors
+from fastrt.estimation.background import Background
 from fastrt.estimation.diagnosis import describe_groups, describe_set_aside
 from fastrt.estimation.sample import Sample
 from fastrt.model.bank import ItemBank
+from fastrt.model.population import Population
 from fastrt.runtime.arrays import Floats
 from fastrt.runtime.threads import serial_blas
 from fastrt.timing.drift import compare_anchors
+from fastrt.timing.estimate import calibrated, population_of
 from fastrt.timing.ml import Estimate, estimate_ml
-from fastrt.timing.uncertainty import standard_errors
+from fastrt.timing.uncertainty import Errors
 
 _MOST_DRAWN_NUMBERS = 100_000_000
 
@@ -31,8 +34,9 @@ class LognormalFit(Result):
     bank: ItemBank
     alpha_se: Floats
     beta_se: Floats
+    # Of all persons together; `bank.speed_population` has each group's.
     speed_sd: float
-    speed_mean: float  # 0 unless anchors fix the scale
+    speed_mean: float  # 0 unless anchors or a reference group fix the scale
     loglik: float
     converged: bool
     method: str
@@ -79,6 +83,9 @@ def _posterior(estimate: Estimate, chains: int, draws: int, seed: int | None) ->
     converged = bool(np.nanmax(r_hat) <= 1.01)
     return {
         "estimate": estimate._replace(x=x, loglik=model(x).value, converged=converged),
+        "errors": Errors(
+            *(own.std(axis=(0, 1), ddof=1) for own in (*named.values(), kept[..., -1]))
+        ),
         "draws": named,
         "intervals": {name: np.quantile(named[name], [0.025, 0.975], (0, 1)).T for name in named},
         "r_hat": r_hat[:-2].reshape(2, items).max(axis=0),
@@ -86,15 +93,16 @@ def _posterior(estimate: Estimate, chains: int, draws: int, seed: int | None) ->
     }
 
 
-def _notes(estimate: Estimate, sample: Sample, method: str) -> list[str]:
+def _notes(estimate: Estimate, sample: Sample, method: str, speed: Population) -> list[str]:
     model = estimate.model
-    _, beta, sd, _ = model.unpack(estimate.x)
+    beta, sd = model.unpack(estimate.x)[1], speed.prior[1]
     size = f"{counted(estimate.persons, 'person')}, {counted(model.used.sum(), 'item')}"
     likelihood = f"Log-likelihood {estimate.loglik:,.3f}."
-    notes = [f"Time model ({method}): {size}, speed SD {abs(sd):.3f}. {likelihood}"]
+    notes = [f"Time model ({method}): {size}, speed SD {sd:.3f}. {likelihood}"]
+    notes += speed.summary("Speed")
     if not estimate.converged:
         notes.append("The time model did not converge.")
-    if abs(sd) < 1e-5:
+    if not sd:
         notes.append("The speed variance is zero: persons differ by no more than chance.")
     if (held := np.flatnonzero(model.used & (model.ridge > 0))).size:
         names = listing(sample.names[item] for item in held)
@@ -104,6 +112,22 @@ def _notes(estimate: Estimate, sample: Sample, method: str) -> list[str]:
     return notes + describe_scale(beta[model.used])
 
 
+def _background(
+    sample: Sample, method: str, reference: str | None, anchored: bool
+) -> Background | None:
+    if not sample.described and reference is None:
+        return None
+    if method == "bayes":
+        raise InputError(
+            "The method bayes takes all persons as one population. Use ml or robust, or leave out "
+            "--group and --covariates."
+        )
+    background = Background(sample.blocks, "times", reference)
+    if not anchored:
+        background.check_reference()
+    return background
+
+
 @serial_blas
 def fit_lognormal(
     data: Any,
@@ -111,6 +135,7 @@ def fit_lognormal(
     *,
     weights: Any = None,
     anchors: ItemBank | None = None,
+    reference: str | None = None,
     seed: int | None = 0,
     chains: int = 4,
     draws: int = 1000,
@@ -121,6 +146,8 @@ def fit_lognormal(
     `method` is "ml", "robust" (trims stray times and aberrant persons) or "bayes" (`chains` of
     `draws` each, from `seed`). `weights` are sampling weights. Items in `anchors` keep their
     values and set the scale, except those that have drifted from the rest.
+    Data with a `group` or `covariates` get each group's mean speed and SD, and coefficients, in
+    `bank.speed_population`. Without anchors, the mean is 0 in the `reference` group, or the first.
     `as_is` names the checks that are to take the data as they are.
     """
     check_choice("method", method, TIME_METHODS)
@@ -128,39 +155,32 @@ def fit_lognormal(
     sample = Sample(data, "times", weights, as_is=as_is)
     if method == "bayes" and sample.weighted:
         raise InputError("A posterior has no place for sampling weights. Use ml or robust.")
-    names, blocks = sample.names, sample.blocks
+    names, background = sample.names, _background(sample, method, reference, anchors is not None)
     fixed, freed, anchor_notes = np.full((2, len(names)), np.nan), [], []
     if anchors is not None:
         anchoring = sound_anchors(sample, anchors, partial(compare_anchors, method == "robust"))
         fixed, freed = anchoring.values("alpha", "beta"), anchoring.freed
         anchor_notes = anchoring.notes("time model")
-    estimate, extras, factors = estimate_ml(blocks, sample, fixed), {}, (1.0, 1.0)
-    if method == "robust":
-        from fastrt.timing import robust
-
-        estimate, blocks = robust.estimate_robust(blocks, sample, fixed, estimate)
-        factors = robust.error_factors()
     if method == "bayes":
-        extras = _posterior(estimate, chains, draws, seed)
-        estimate = extras.pop("estimate")
-        errors = [extras["draws"][name].std(axis=(0, 1), ddof=1) for name in ("alpha", "beta")]
+        extras = _posterior(estimate_ml(sample.blocks, sample, fixed), chains, draws, seed)
+        estimate, errors = extras.pop("estimate"), extras.pop("errors")
     else:
-        found = standard_errors(
-            estimate.model, estimate.x, names, blocks if sample.weighted else None
-        )
-        errors = [error * factor for error, factor in zip(found, factors, strict=True)]
-    alpha, beta, sd, mean = estimate.model.unpack(estimate.x)
+        extras, origin = {}, None if background is None else background.reference
+        estimate, errors = calibrated(sample, fixed, method == "robust", background, origin)
+    alpha, beta, *_ = estimate.model.unpack(estimate.x)
     pair = np.where(np.isnan(fixed), np.where(estimate.model.used, [alpha, beta], np.nan), fixed)
-    sd = abs(sd) if abs(sd) >= 1e-5 else 0.0
+    speed = population_of(estimate, errors)
+    (mean, sd), notes = speed.prior, _notes(estimate, sample, method, speed)
     bank = ItemBank(
         names=names,
         alpha=pair[0],
         beta=pair[1],
-        alpha_se=errors[0],
-        beta_se=errors[1],
+        alpha_se=errors.alpha,
+        beta_se=errors.beta,
         speed_sd=sd,
+        speed_population=None if background is None and anchors is None else speed,
         time_method=method,
-        notes=_notes(estimate, sample, method) + anchor_notes,
+        notes=notes + ([] if background is None else background.notes()) + anchor_notes,
     )
     return LognormalFit(
         bank=bank,

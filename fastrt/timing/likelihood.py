@@ -5,7 +5,7 @@ scale. σ may take either sign, which makes a variance of zero an ordinary maxim
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,16 +14,44 @@ from fastrt.data.checks.survey import survey
 from fastrt.data.core import Data
 from fastrt.data.statuses import ONE_TIME
 from fastrt.estimation.optimize import Point
-from fastrt.runtime.arrays import Bools, Floats, frozen
+from fastrt.runtime.arrays import Bools, Floats, Ints, frozen
 from fastrt.runtime.blocks import Blocks
 from fastrt.runtime.compile import parts_for
 from fastrt.timing.kernels import lognormal
+
+_NO_PRIORS = np.zeros((2, 0))
+
+
+class Rows(NamedTuple):
+    """The last two are None where all persons come from one population."""
+
+    cells: Cells
+    mass: Floats
+    groups: Any = None
+    regressors: Any = None
+
+    def take(self, rows: Ints) -> "Rows":
+        columns = (None if own is None else own[rows] for own in self[2:])
+        return Rows(self.cells.take(rows), self.mass[rows], *columns)
+
+
+class Priors(Protocol):
+    def of(self, block: Data) -> tuple[Any, Any]:
+        """The mean and variance of speed, by row or for all."""
+
+
+class _OnePrior(NamedTuple):
+    mean: float
+    sd: float
+
+    def of(self, block: Data) -> tuple[float, float]:
+        return self.mean, self.sd**2
 
 
 class Summary(NamedTuple):
     """Weighted rows that have the same likelihood as a block."""
 
-    rows: list[tuple[Cells, Floats]]
+    rows: list[Rows]
     persons: float
     paired: bool  # whether anyone has two times
 
@@ -40,14 +68,20 @@ class Moments(NamedTuple):
     on_mean: float
 
 
-def _stand_ins(cells: Cells, products: Floats) -> tuple[Cells, Floats]:
+def spanning_offsets(covariance: Floats) -> Floats:
+    """Two rows for each column, with mean 0 and this covariance."""
+    variances, axes = np.linalg.eigh(covariance)
+    offsets = (axes * np.sqrt(len(covariance) * np.maximum(variances, 0))).T
+    return np.concatenate([offsets, -offsets])
+
+
+def _stand_ins(cells: Cells, products: Floats) -> Rows:
     """Two rows for each item, with the means and covariances of all the complete rows."""
     mass, width = products[-1, -1], len(products) - 1
     mean = products[-1, :-1] / mass
-    variances, axes = np.linalg.eigh(products[:-1, :-1] / mass - np.outer(mean, mean))
-    offsets = (axes * np.sqrt(width * np.maximum(variances, 0))).T
-    times = np.exp(1 - mean + np.concatenate([offsets, -offsets]), order="C")
-    return replace(cells, values=times), np.full(2 * width, mass / (2 * width))
+    offsets = spanning_offsets(products[:-1, :-1] / mass - np.outer(mean, mean))
+    times = np.exp(1 - mean + offsets, order="C")
+    return Rows(replace(cells, values=times), np.full(2 * width, mass / (2 * width)))
 
 
 def summarize(block: Data) -> Summary:
@@ -59,53 +93,81 @@ def summarize(block: Data) -> Summary:
     complete = usable & (count == width)
     if products is not None and 4 * np.count_nonzero(complete) > rows:
         rest = np.flatnonzero(usable & ~complete)
-        kept = [_stand_ins(cells, products), (cells.take(rest), mass[rest])]
+        kept = [_stand_ins(cells, products), Rows(cells, mass).take(rest)]
     else:
-        kept = [(cells, np.where(usable, mass, 0.0))]
+        kept = [Rows(cells, np.where(usable, mass, 0.0))]
     paired = bool((usable & (count > 1)).any())
-    return Summary([part for part in kept if len(part[1])], float(persons), paired)
+    return Summary([part for part in kept if len(part.mass)], float(persons), paired)
+
+
+def row_moments(
+    rows: Rows, alpha: Floats, beta: Floats, variance: float, priors: Floats
+) -> tuple[Floats, Floats]:
+    """See `kernels.lognormal.moments`."""
+    parts = parts_for(rows.cells.values.size, max(1 << 15, 20 * len(alpha)), 64)
+    per_item, totals = np.zeros((parts, 3, len(alpha))), np.empty((parts, 4))
+    layout, mass = rows.cells.layout(), frozen(rows.mass)
+    lognormal.moments(parts, layout, mass, alpha, beta, variance, priors, per_item, totals)
+    return per_item.sum(axis=0), totals.sum(axis=0)
 
 
 def _moments(summary: Summary, alpha: Floats, beta: Floats, variance: float) -> tuple[Floats, ...]:
     per_item, totals = np.zeros((3, len(alpha))), np.zeros(4)
-    for cells, mass in summary.rows:
-        parts = parts_for(cells.values.size, max(1 << 15, 20 * len(alpha)), 64)
-        sums = np.zeros((parts, 3, len(alpha))), np.empty((parts, 4))
-        lognormal.moments(parts, cells.layout(), frozen(mass), alpha, beta, variance, *sums)
-        per_item += sums[0].sum(axis=0)
-        totals += sums[1].sum(axis=0)
+    for rows in summary.rows:
+        sums = row_moments(rows, frozen(alpha), frozen(beta), variance, _NO_PRIORS)
+        per_item += sums[0]
+        totals += sums[1]
     return per_item, totals
 
 
 def moments(summaries: Blocks[Summary], alpha: Floats, beta: Floats, variance: float) -> Moments:
-    per_item, totals = summaries.total(_moments, frozen(alpha), frozen(beta), float(variance))
+    per_item, totals = summaries.total(_moments, alpha, beta, float(variance))
     return Moments(*per_item, *totals)
 
 
 class Likelihood:
     """`used` items enter; of those, the `free` ones are estimated and the rest are anchors."""
 
-    def __init__(self, summaries: Blocks[Summary], used: Bools, free: Bools) -> None:
+    def __init__(
+        self, summaries: Blocks[Summary], used: Bools, free: Bools, groups: int = 1
+    ) -> None:
         self.summaries, self.used, self.free = summaries, used, free & used
         self.anchored = bool((used & ~free).any())
         self.movable = np.concatenate([self.free, self.free, [True, self.anchored]])
         # A residual variance to add to each item's data, as if from one more person.
         self.ridge = np.zeros(len(used))
+        self.alphas = slice(len(used), 2 * len(used))
+        self.sds = slice(self.alphas.stop, self.alphas.stop + groups)
+        self.means = slice(self.sds.stop, self.sds.stop + groups)
 
-    def unpack(self, x: Floats) -> tuple[Floats, Floats, float, float]:
+    def unpack(self, x: Floats) -> tuple[Floats, Floats, Any, Any]:
         """α (0 for unused items), β, σ and μ."""
         items = len(self.used)
         return np.exp(x[items:-2]) * self.used, x[:items], x[-2], x[-1]
 
+    def start(self, x: Floats) -> Floats:
+        """Prepare for a climb, which begins where this returns."""
+        return x
+
+    def centred(self, x: Floats) -> Floats:
+        """On the scale where the mean speed of all is 0, unless anchors fix another."""
+        return x
+
+    def priors(self, x: Floats) -> Priors:
+        return _OnePrior(x[-1], x[-2])
+
+    def by_items(self, precision: Floats, sums: Moments) -> tuple[Floats, Floats]:
+        """The gradient by β and by log α."""
+        return -precision * sums.errors, sums.seen - precision * (sums.squares + self.ridge)
+
     def loglik(self, x: Floats, sums: Moments) -> float:
-        return float(sums.value + sums.seen.dot(x[len(self.used) : -2]))
+        return float(sums.value + sums.seen.dot(x[self.alphas]))
 
     def __call__(self, x: Floats) -> Point:
         alpha, beta, sd, mean = self.unpack(x)
         sums = moments(self.summaries, alpha, beta - mean, sd * sd)
         precision = alpha * alpha
-        by_beta = -precision * sums.errors
-        by_alpha = sums.seen - precision * (sums.squares + self.ridge)
+        by_beta, by_alpha = self.by_items(precision, sums)
         by_speed = [2 * sd * sums.by_variance, -by_beta.sum()]
         gradient = np.concatenate([by_beta, by_alpha, by_speed]) * self.movable
 

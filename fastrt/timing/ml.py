@@ -8,11 +8,13 @@ from fastrt.choices import MAX_HESSIAN_ITEMS
 from fastrt.data.checks.stops import wanted
 from fastrt.data.core import Data
 from fastrt.errors import InputError
+from fastrt.estimation.background import Background
 from fastrt.estimation.diagnosis import describe_set_aside
 from fastrt.estimation.optimize import maximize
 from fastrt.estimation.sample import Sample
 from fastrt.runtime.arrays import Bools, Floats
 from fastrt.runtime.blocks import Blocks
+from fastrt.timing.groups import GroupLikelihood, summarize_groups
 from fastrt.timing.likelihood import Likelihood, Summary, moments, summarize
 
 # An item's α times the standard deviation of its log times. Beyond the first value α is running
@@ -39,7 +41,7 @@ class Estimate(NamedTuple):
 
 
 def _counts(summary: Summary) -> tuple[float, int, float]:
-    return summary.persons, summary.paired, sum(mass.sum() for _, mass in summary.rows)
+    return summary.persons, summary.paired, sum(rows.mass.sum() for rows in summary.rows)
 
 
 def _swamping(alpha: Floats, seen: Floats, mass: float) -> tuple[Bools, float]:
@@ -57,9 +59,14 @@ def estimate_ml(
     anchors: Floats,
     start: Floats | None = None,
     tolerance: float = 1e-8,
+    background: Background | None = None,
 ) -> Estimate:
-    """`anchors` holds α and β, NaN where they are free."""
-    names, summaries = sample.names, blocks.map(summarize).keep()
+    """`anchors` holds α and β, NaN where they are free. Without a `background`, the persons are
+    one population."""
+    summaries = (
+        blocks.map(summarize) if background is None else blocks.map(summarize_groups, background)
+    )
+    names, summaries = sample.names, summaries.keep()
     persons, paired, mass = summaries.total(_counts)
     items, free = len(names), np.isnan(anchors[0])
     if items > MAX_HESSIAN_ITEMS:
@@ -94,7 +101,10 @@ def estimate_ml(
 
     while True:
         set_aside = {name: why for name, why in zip(names, reasons, strict=True) if why}
-        model = Likelihood(summaries, reasons == "", free)
+        if background is None:
+            model = Likelihood(summaries, reasons == "", free)
+        else:
+            model = GroupLikelihood(summaries, reasons == "", free, background)
         model.ridge = ridge
         if model.used.sum() < 2 or not paired or persons < 2:
             raise InputError(
@@ -102,6 +112,7 @@ def estimate_ml(
                 "who have more than one time. Score with a bank (--bank), or add data. "
                 + " ".join(describe_set_aside(set_aside, "time model"))
             )
+        x = model.start(x)
         ascent = maximize(model, model(x), tolerance, 500, escaped=lambda x: excess(x).max() > 1)
         # Slow runaways flatten the likelihood so much that the climb stalls before the bound.
         worst = excess(ascent.x)
@@ -124,4 +135,6 @@ def estimate_ml(
         x = fresh
     loglik = model.loglik(ascent.point.x, ascent.point.terms)
     seen = plain.seen * persons / mass
-    return Estimate(model, ascent.x, loglik, ascent.converged, persons, seen, set_aside)
+    return Estimate(
+        model, model.centred(ascent.x), loglik, ascent.converged, persons, seen, set_aside
+    )

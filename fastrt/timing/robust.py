@@ -12,12 +12,15 @@ from statistics import NormalDist
 import numpy as np
 
 from fastrt.data.core import Data
+from fastrt.estimation.background import Background
 from fastrt.estimation.sample import Sample
 from fastrt.runtime.arrays import Floats, frozen
 from fastrt.runtime.blocks import Blocks
 from fastrt.runtime.compile import parts_for
+from fastrt.runtime.simd import LANES
 from fastrt.timing.change import change_quantile
 from fastrt.timing.kernels.trim import trim
+from fastrt.timing.likelihood import Priors
 from fastrt.timing.ml import Estimate, estimate_ml
 
 _DEEP_CUT, _DEEP_ROUNDS = 2.0, 3
@@ -37,44 +40,54 @@ def error_factors() -> tuple[float, float]:
     return math.sqrt(2 / (fourth - second**2)), math.sqrt(1 / second)
 
 
-def _trimmed(block: Data, alpha: Floats, beta: Floats, bounds: tuple[float, float, float]) -> Data:
+def _trimmed(
+    block: Data, alpha: Floats, beta: Floats, priors: Priors, cuts: tuple[float, float]
+) -> Data:
     cells = block.cells("times")
     layout, kept = cells.layout(), np.empty(cells.values.size)
     knots = np.unique(np.geomspace(1, layout.longest + 1, 16).round().astype(int))
     limits = np.interp(np.arange(layout.longest + 1), knots, change_quantile(_CHANGE_LEVEL, knots))
-    trim(parts_for(len(kept), 1 << 16), layout, frozen(alpha), frozen(beta), bounds, limits, kept)
+    parts, by_row = parts_for(len(kept), 1 << 16), np.zeros((2, len(block) + LANES))
+    by_row[0, :-LANES], by_row[1, :-LANES] = priors.of(block)
+    trim(parts, layout, frozen(alpha), frozen(beta), by_row, cuts, limits, kept)
     kept *= layout.values
     return replace(block, times=cells.holding(kept))
 
 
 def estimate_robust(
-    blocks: Blocks[Data], sample: Sample, anchors: Floats, plain: Estimate
+    blocks: Blocks[Data],
+    sample: Sample,
+    anchors: Floats,
+    plain: Estimate,
+    background: Background | None,
 ) -> tuple[Estimate, Blocks[Data]]:
     """The estimate, from the ML one, and the trimmed blocks that it rests on."""
     items, estimate, raw = len(sample.names), plain, plain.x
+    alphas, sds = plain.model.alphas, plain.model.sds
     for number in range(_MOST_ROUNDS):
         cut = _DEEP_CUT if number < _DEEP_ROUNDS else _CUT
         speed_cut = cut + _SPEED_CUT - _CUT
         before = estimate
-        alpha, beta, sd, mean = before.model.unpack(before.x)
+        alpha, beta, *_ = before.model.unpack(before.x)
         # An item that one round loses to trimming gets its chance again in the next.
         lost = plain.model.used & ~before.model.used
         alpha = np.where(lost, plain.model.unpack(plain.x)[0], alpha)
         beta = np.where(lost, plain.x[:items], beta)
-        trimmed = blocks.map(_trimmed, alpha, beta - mean, (sd * sd, cut, speed_cut))
+        trimmed = blocks.map(_trimmed, alpha, beta, before.model.priors(before.x), (cut, speed_cut))
         narrowing = 0.5 * math.log(_truncated_moments(cut)[0])
         narrowed = anchors * [[math.exp(-narrowing)], [1]]
         raw = raw.copy()
-        raw[-2] = max(abs(raw[-2]), 0.02)  # σ = 0 is stationary, whether or not it is the maximum.
-        raw[items:-2] = np.where(np.isnan(anchors[0]), raw[items:-2], np.log(narrowed[0]))
-        estimate = estimate_ml(trimmed, sample, narrowed, raw, 1e-4)
+        # σ = 0 is stationary, whether or not it is the maximum.
+        raw[sds] = np.maximum(np.abs(raw[sds]), 0.02)
+        raw[alphas] = np.where(np.isnan(anchors[0]), raw[alphas], np.log(narrowed[0]))
+        estimate = estimate_ml(trimmed, sample, narrowed, raw, 1e-4, background)
         raw, x = estimate.x, estimate.x.copy()
-        x[items:-2] += narrowing
-        x[-2] /= math.sqrt(_truncated_moments(speed_cut)[0])
+        x[alphas] += narrowing
+        x[sds] /= math.sqrt(_truncated_moments(speed_cut)[0])
         estimate = estimate._replace(x=x)
         # One time crossing the cut moves a thinly seen item by about 4 / its persons.
         noise = 8 / np.tile(np.maximum(estimate.seen, 1), 2)
-        moved = np.abs(x - before.x)[:-2] * estimate.model.movable[:-2]
+        moved = (np.abs(x - before.x) * estimate.model.movable)[: alphas.stop]
         if settled := number > _DEEP_ROUNDS and (moved < _SETTLED + noise).all():
             break
     loglik = plain.model.loglik(x, plain.model(x).terms)

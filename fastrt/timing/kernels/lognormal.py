@@ -9,7 +9,7 @@ from fastrt.data.statuses import ONE_TIME
 from fastrt.runtime.arrays import Floats
 from fastrt.runtime.compile import Kernel
 from fastrt.runtime.numerics import add_to, clear, log, scratch, share
-from fastrt.runtime.simd import LANES, lane_sum, load, load_strided, splat, where
+from fastrt.runtime.simd import LANES, lane_sum, load, load_strided, splat, store, where
 
 _LOG_2PI = math.log(2 * math.pi)
 
@@ -22,7 +22,8 @@ def moments(
     mass: Floats,
     alpha: Floats,
     beta: Floats,
-    variance: float,
+    common_variance: float,
+    priors: Floats,
     per_item: Floats,
     totals: Floats,
 ) -> None:
@@ -30,6 +31,8 @@ def moments(
 
     `per_item` gets the weighted sums of 1, E e and E e². `totals` gets the log-likelihood
     without its Σ log α, its derivative by σ², and the information on σ² and on the mean speed.
+    `priors` may hold each row's own mean speed and σ², padded by LANES. The row's derivative by
+    that mean, and its information on it, then take their place.
     """
     tile = new_tile(cells)
     gaps, alphas = tile.gaps, tile.alphas
@@ -42,12 +45,19 @@ def moments(
         weight = where(
             status <= ONE_TIME, load_strided(mass, first, 1, cells.rows - 1 - first), 0.0
         )
+        mean, variance = splat(0.0), splat(common_variance)
+        if priors.size:
+            mean, variance = load(priors, 0, first), load(priors, 1, first)
         shrink = 1.0 / (1.0 + variance * information)
-        pull = information * tau_ml * shrink
+        pull = information * (tau_ml - mean) * shrink
+        tau = mean + variance * pull
+        if priors.size:
+            store(pull, priors, 0, first)
+            store(information * shrink, priors, 1, first)
         squares = splat(0.0)
         for k in range(width):
             used = where(load(alphas, k) > 0.0, weight, 0.0)
-            error = load(gaps, k) - variance * pull
+            error = load(gaps, k) - tau
             squares += load(alphas, k) * load(alphas, k) * error * error
             add_to(used, sums, k, 0)
             add_to(used * error, sums, k, LANES)

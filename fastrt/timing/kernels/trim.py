@@ -23,16 +23,18 @@ def trim(
     cells: Layout,
     alpha: Floats,
     beta: Floats,
-    bounds: tuple[float, float, float],
+    priors: Floats,
+    cuts: tuple[float, float],
     change_limits: Floats,
     kept: Floats,
 ) -> None:
-    """Mark with 1 the cells to keep. `bounds` are σ², and the cuts for cells and for speeds.
+    """Mark with 1 the cells to keep. `priors` are each row's mean speed and σ², padded by LANES,
+    and `cuts` are for cells and for speeds.
 
     A cell goes if it is far from what the person's other times predict. A whole person goes for
     an extreme speed, or for a change statistic above the limit for their number of times.
     """
-    variance, cut, speed_cut = bounds
+    cut, speed_cut = cuts
     tile, state, clipped = new_tile(cells), scratch(LANES, LANES), scratch(cells.longest, LANES)
     gaps, alphas = tile.gaps, tile.alphas
     settings = Settings(BISQUARE, _WILD, 1e-3, 10, 1.0)
@@ -55,12 +57,14 @@ def trim(
             clipped, alphas, width, count, information, pull / information
         )
         ordinary = (status <= ONE_TIME) & ~(change > gather(change_limits, count))
-        ordinary = ordinary & (tau * tau < speed_cut * speed_cut * (variance + 1.0 / information))
+        mean, variance = load(priors, 0, first), load(priors, 1, first)
+        lead = tau - mean
+        ordinary = ordinary & (lead * lead < speed_cut * speed_cut * (variance + 1.0 / information))
         for k in range(width):
             precision, gap = load(alphas, k) * load(alphas, k), load(gaps, k)
             own = where(precision * (gap - tau) * (gap - tau) < _WILD**2, precision, 0.0)
             doubt = variance / (1.0 + variance * (inner - own))
-            error = gap - doubt * (inner_pull - own * gap)
+            error = gap - mean - doubt * (inner_pull - own * gap - mean * (inner - own))
             near = error * error * precision < cut * cut * (1.0 + doubt * precision)
             store(where(ordinary & near, 1.0, np.nan), clipped, k)
         write_cells(cells, first, clipped, kept)
