@@ -36,7 +36,7 @@ def test_eap_matches_a_fine_grid(items, missing):
     )
 
 
-@pytest.mark.parametrize("method", ABILITY_METHODS[1:])
+@pytest.mark.parametrize("method", [name for name in ABILITY_METHODS if name not in ("eap", "sum")])
 def test_estimates_solve_their_equations(method):
     exam = simulate.exam(200, 25, 2, careless=0.2, missing=0.2)
     found = estimate_ability(exam.responses, exam.bank, method)
@@ -57,10 +57,11 @@ def test_intervals_cover(method):
 
 @pytest.mark.parametrize("method", ABILITY_METHODS)
 def test_extreme_and_empty_rows(method):
-    bank = simulate.item_bank(1500, 4)
-    rows = np.array([np.ones(1500), np.full(1500, np.nan), np.zeros(1500), np.arange(1500) % 2])
+    items = 1000 if method == "sum" else 1500  # the most that summed scores take
+    bank = simulate.item_bank(items, 4)
+    rows = np.array([np.ones(items), np.full(items, np.nan), np.zeros(items), np.arange(items) % 2])
     found = estimate_ability(rows, bank, method)
-    finite = method in ("eap", "map", "wle")
+    finite = method in ("eap", "map", "wle", "sum")
     assert list(found.status) == [
         "ok" if finite else "all_correct",
         "no_responses",

@@ -33,7 +33,11 @@ def test_the_correction_is_made_where_it_matters(persons, method):
     responses = simulate.exam(persons, 10, 1).responses
     fit = fit_2pl(responses)
     assert (fit.method, fit.shrunk) == (method, [])
-    assert fit.bank == fit_2pl(responses, method).bank
+    named = fit_2pl(responses, method)
+    assert fit.message == named.message
+    # A named method climbs in compiled code, and stops at a slightly different point.
+    for field in ("slope", "intercept", "slope_se", "intercept_se"):
+        assert getattr(fit.bank, field) == pytest.approx(getattr(named.bank, field), abs=1e-6)
 
 
 @pytest.mark.parametrize(
