@@ -46,6 +46,12 @@ fit_tam_plausible <- function() {
   list(coefficients = fit$beta[-1, 1], sd = sd(as.matrix(draws)))
 }
 
+# The first half of the items are on one trait, and the rest on another.
+fit_tam_two_traits <- function() {
+  fit <- TAM::tam.mml.2pl(data, Q = diag(2)[rep(1:2, each = items / 2), ], verbose = FALSE)
+  list(correlation = cov2cor(fit$variance)[1, 2])
+}
+
 # Appendix A. JAGS gives the Wishart prior to the precision, so its R is the inverse-Wishart's scale.
 appendix_a <- "model {
   for (s in 1:persons) {
@@ -78,7 +84,7 @@ fit_jags <- function() {
   }))
 }
 
-package <- c(lavaan = "lavaan", mirt = "mirt", tam = "TAM", tam_plausible = "TAM", jags = "rjags")[[args[1]]]
+package <- c(lavaan = "lavaan", mirt = "mirt", tam = "TAM", tam_plausible = "TAM", tam_two_traits = "TAM", jags = "rjags")[[args[1]]]
 invisible(suppressMessages(loadNamespace(package)))
 seconds <- system.time(result <- get(paste0("fit_", args[1]))())[["elapsed"]]
 jsonlite::write_json(c(result, seconds = seconds), args[3], auto_unbox = TRUE, digits = NA)

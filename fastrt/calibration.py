@@ -92,6 +92,7 @@ def calibrate(
     *,
     model: str | Mapping[Any, str] | None = None,
     guessing: float | None = None,
+    dimensions: Mapping[Any, Any] | None = None,
     unscored: Sequence[Any] | None = None,
     scale: Any = None,
     cuts: Mapping[Any, float | None] | None = None,
@@ -107,10 +108,12 @@ def calibrate(
 
     The bank stores the key, `omits` and these rules: `unscored` items (names, patterns or ranges),
     the `scale` (slope and intercept), and `cuts` (each level's name and least scaled score). Those
-    that are not given come from `anchors`.
+    that are not given come from `anchors`. `model`, `guessing` and `dimensions` go to `fit_irt`.
     """
     check_choice("time_method", time_method, TIME_METHODS)
     check_choice("response_method", response_method, RESPONSE_METHODS)
+    if dimensions is not None and (scale is not None or cuts):
+        raise InputError("--scale and --cuts apply to one trait, so --dimensions takes neither.")
     Rules().overridden(scale, cuts)  # to refuse bad ones before any work
     if anchors is not None:
         check_bank(anchors)
@@ -119,8 +122,18 @@ def calibrate(
     rules, remarks = _rules(blocks, anchors, Overrides(unscored, scale, cuts))
     model = "2pl" if model is None else model
     kinds = next(iter(blocks.map(attrgetter("kinds"))))
+    if dimensions is not None and "responses" not in kinds:
+        raise InputError("--dimensions applies to responses, but the data have only times.")
     bank = fit_models(
-        blocks, kinds, time_method, response_method, anchors, seed, model=model, guessing=guessing
+        blocks,
+        kinds,
+        time_method,
+        response_method,
+        anchors,
+        seed,
+        model=model,
+        guessing=guessing,
+        dimensions=dimensions,
     )
     if rules.keywords() or notes:
         bank = bank.replace(**rules.keywords(), notes=bank.notes + notes + remarks)

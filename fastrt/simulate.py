@@ -176,8 +176,16 @@ def _persons(
 
 
 def responses(theta: Floats, bank: ItemBank, rng: np.random.Generator) -> Floats:
-    """Persons by items, in the bank's codes. Items that are set aside are blank."""
+    """Persons by items, in the bank's codes. Items that are set aside are blank.
+
+    For a bank of several traits, `theta` is persons by traits.
+    """
     theta, answers = np.asarray(theta, float), np.empty((len(theta), len(bank)))
+    if traits := bank.population.traits:
+        if theta.shape[1:] != (len(traits),):
+            raise InputError(f"theta needs a column for each of the bank's {len(traits)} traits.")
+        each = zip(theta.T, map(bank.trait, traits), strict=True)
+        return np.fmax.reduce([responses(own, one, rng) for own, one in each])
     step, items = max(_ANSWERED_AT_ONCE // len(bank), 256), np.arange(len(bank))
     for first in range(0, len(theta), step):
         rows = slice(first, first + step)

@@ -87,6 +87,17 @@ def _models(context: Any, _option: Any, given: tuple[str, ...]) -> str | dict[st
     return models or None
 
 
+def _dimensions(context: Any, option: Any, given: tuple[str, ...]) -> dict[str, Any] | None:
+    """NAME=ITEMS for each trait. A name that comes again gets more items."""
+    traits = dict[str, list[str]]()
+    for entry in given:
+        name, _, items = entry.partition("=")
+        if not (listed := _names(context, option, (items,))):
+            raise click.BadParameter(f"cannot take {entry!r}; write NAME=ITEMS, as verbal=1-20")
+        traits.setdefault(name.strip(), []).extend(listed)
+    return traits or None
+
+
 def _unscored(context: Any, option: Any, given: tuple[str, ...]) -> list[str] | None:
     """An empty list makes every item count."""
     return (_names(context, option, given) or []) if given else None
@@ -185,6 +196,12 @@ calibrating = _together(
         type=click.FloatRange(0, 1, max_open=True),
         metavar="P",
         help="Fix the 3PL's guessing at P.",
+    ),
+    _several(
+        "--dimensions",
+        "NAME=ITEMS",
+        "One of two or three traits, and its --items. Repeatable.",
+        _dimensions,
     ),
     choice("--time-method", choices.TIME_METHODS, "How to calibrate times."),
     choice("--response-method", choices.RESPONSE_METHODS, "How to calibrate responses."),

@@ -84,6 +84,8 @@ class Sample:
         check_bank(anchors)
         if self.kind not in anchors.kinds:
             raise InputError(f"The anchors have no {NEEDS[self.kind]}.")
+        if self.kind == "responses":
+            anchors.population.check_one_trait()
         rows = anchors.numbers(self.names)
         if not self.named and len(anchors) == len(self.names):
             rows = np.arange(len(anchors))

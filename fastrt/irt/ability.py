@@ -64,6 +64,10 @@ class Ability(Result):
     def status(self) -> Array:
         return status_words(self.codes)
 
+    def estimates(self) -> dict[str, Floats]:
+        """As `score` names them."""
+        return {"theta": self.theta, "theta_se": self.se}
+
     def columns(self) -> dict[str, Any]:
         numbers = {"theta": self.theta, "se": self.se, "n_items": self.n_items}
         return {**id_column(self.data), **numbers, "status": status_column(self.codes)}
@@ -175,7 +179,7 @@ def estimate_ability(
     `method` is "eap", "map", "ml", "wle", "huber" (`tuning` 1), "bisquare" (4), or "sum": the EAP
     given the raw score on the items answered. Under "ml", "huber" and "bisquare", all-right and
     all-wrong rows get a status instead of an estimate. `use_times` lets a person's speed inform
-    "eap" and "map", for a bank from `fit_joint`.
+    "eap" and "map", for a bank from `fit_joint`. A bank of several traits gives `Subscores`.
     """
     check_choice("method", method, ABILITY_METHODS)
     check_bank(bank)
@@ -187,6 +191,10 @@ def estimate_ability(
         check_joint(bank)
         speed = robust_speed(data, bank, whole=True)
         return timed_ability(data, bank, method, speed, np.zeros(0))[0]
+    if bank.population.traits:
+        from fastrt.irt.dimensions.subscores import subscores
+
+        return subscores(data, bank, method, tuning)  # type: ignore[return-value]
     if method == "sum":
         return summed_ability(data, bank, np.zeros(0))[0]
     out, tally = run_kernel(data, bank, method, tuning)

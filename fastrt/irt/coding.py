@@ -159,6 +159,7 @@ def settle_codes(blocks: Blocks[Data], bank: ItemBank) -> tuple[Blocks[Data], It
 
 def bank_scores(block: Data, bank: ItemBank) -> Data:
     """The block with the scores that the bank gives its codes."""
+    bank.population.check_one_trait()
     if bank.responses.assumed.any():
         _check_lowest_code(*_assumed_in(block, bank))
     return _looked_up(block, bank)

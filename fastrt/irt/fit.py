@@ -52,12 +52,20 @@ def request_for(
     anchors: ItemBank | None,
     reference: str | None,
     fineness: float,
+    dimensions: Mapping[Any, Any] | None = None,
 ) -> Request:
     """With the anchors that have not drifted."""
     if not 0.5 <= fineness <= 16:
         raise InputError(f"fineness must lie between 0.5 and 16, not {fineness}.")
     models = models_of(model, sample.names)
     held = _held(guessing, models)
+    if dimensions is not None:
+        from fastrt.irt.dimensions.trait import Dimensions
+
+        several = Dimensions(dimensions, sample, anchors is not None, reference is not None)
+        return Request(
+            sample, code_sample(sample, models, None), held, None, float(fineness), several
+        )
     given = None if anchors is None else Anchoring(anchors, sample.anchor_rows(anchors), [])
     coding = code_sample(sample, models, given)
     request = Request(sample, coding, held, None, float(fineness), _trait(sample, reference))
@@ -78,6 +86,7 @@ def fit_irt(
     weights: Any = None,
     anchors: ItemBank | None = None,
     reference: str | None = None,
+    dimensions: Mapping[Any, Any] | None = None,
     seed: int | None = 0,
     replicates: int = 200,
     fineness: float = 1.0,
@@ -95,11 +104,12 @@ def fit_irt(
     the quadrature nodes. `as_is` names the checks that are to take the data as they are.
     Data with a `group` or `covariates` get a regression of ability on them, in `bank.population`.
     The first group, or the `reference`, has mean 0 and SD 1 unless the items set the scale.
+    `dimensions` maps the names of two or three correlated traits to their items.
     """
     check_choice("method", method, RESPONSE_METHODS)
     check_whole(replicates=(replicates, 2), seed=(seed or 0, 0))
     sample = Sample(data, "responses", weights, counts, as_is)
-    request = request_for(sample, model, guessing, anchors, reference, fineness)
+    request = request_for(sample, model, guessing, anchors, reference, fineness, dimensions)
     return fit_by(request, method, Resampling(replicates, seed))
 
 

@@ -22,7 +22,19 @@ class ResponseFit(NamedTuple):
     n_items: Ints
 
 
+def _over_traits(data: Data, bank: ItemBank) -> ResponseFit:
+    """Given the abilities, the traits' statistics are independent. Each counts by its answers."""
+    fits = [response_fit(data, bank.trait(name)) for name in bank.population.traits]
+    statistics, misfits, answers = map(np.array, zip(*fits, strict=True))
+    known = np.where(np.isnan(misfits), 0, answers)
+    weights = np.sqrt(known / np.where(known.any(axis=0), known.sum(axis=0), np.nan))
+    statistic, misfit = (weights * np.where(known > 0, [statistics, misfits], 0)).sum(axis=1)
+    return ResponseFit(statistic, misfit, answers.sum(axis=0, dtype=np.int32))
+
+
 def response_fit(data: Data, bank: ItemBank) -> ResponseFit:
+    if bank.population.traits:
+        return _over_traits(data, bank)
     (_, _, statistic, skewness), (n_items, _) = run_kernel(data, bank, "wle", fit=True)
     # Wilson and Hilferty's cube root, for a gamma variable of this skewness.
     # Bounded terms give a lighter tail than the gamma; 0.8 restores the level in simulations.

@@ -140,6 +140,9 @@ def _with_anchors(problem: Problem, fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def report(problem: Problem, choice: Choice, notes: tuple[str, ...] = ()) -> IrtFit:
+    choice = choice._replace(
+        estimate=problem.request.trait.oriented(choice.objective, choice.estimate)
+    )
     objective, estimate, items = choice.objective, choice.estimate, problem.items
     values, failure, size = objective.map.values(estimate.x), estimate.failure, len(items)
     found = None if failure else covariances(objective, estimate)
@@ -161,7 +164,7 @@ def report(problem: Problem, choice: Choice, notes: tuple[str, ...] = ()) -> Irt
     doubtful = doubtful_keys(fields["slope"], fields["slope_se"]) & ~problem.anchored
     trait, fitted = problem.request.trait, Fitted(objective, values, found)
     population = trait.population(fitted)
-    mean, sd = population.prior
+    mean, sd = (0.0, np.nan) if population.traits else population.prior
     bank = ItemBank(
         names=problem.sample.names,
         models=problem.request.coding.models,

@@ -8,6 +8,7 @@ import numpy as np
 from fastrt.data.core import Data
 from fastrt.estimation.background import Background
 from fastrt.estimation.ml import approach
+from fastrt.estimation.objective import Estimate
 from fastrt.estimation.sample import Sample
 from fastrt.irt.likelihood import Likelihood
 from fastrt.irt.patterns import Patterns, kept_patterns, outcomes_of, to_patterns, with_pools
@@ -71,6 +72,10 @@ class Trait:
     def steadied(self, objective: Likelihood) -> Likelihood:
         """With any prior that the trait's values need."""
         return objective
+
+    def oriented(self, objective: Likelihood, estimate: Estimate) -> Estimate:
+        """Of those that fit equally well, the one to report."""
+        return estimate
 
     def population(self, fitted: Fitted) -> Population:
         if fitted.objective.design.standard:

@@ -4,6 +4,7 @@ import json
 import logging
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,6 +20,7 @@ from fastrt.model.families import DEFAULT, EXTRAS, FAMILIES
 from fastrt.model.population import STANDARD, Population
 from fastrt.model.responses import BINARY, Categories, ResponseModel
 from fastrt.model.rules import Rules, Scale
+from fastrt.model.traits import check_traits
 from fastrt.runtime.arrays import Bools, Floats, Ints, frozen
 from fastrt.runtime.atomic import PathLike, replacing
 
@@ -174,6 +176,14 @@ class ItemBank(Result):
             raise InputError("Every item is unscored. Name only the pretest items in --unscored.")
         if (rules.scale or rules.cuts) and "responses" not in self.kinds:
             raise InputError("A scale and cuts apply to ability, but there are only times.")
+        if traits := self.population.traits:
+            check_traits(traits, list(compress(self.names, self.responses.used)))
+            if rules.scale or rules.cuts:
+                raise InputError(
+                    f"A scale and cuts apply to one trait, but there are {listing(traits)}. Leave "
+                    "out --scale and --cuts, or give them to the bank of one: bank.trait(name)."
+                )
+            return
         mean, sd = self.population.prior
         for (name, score), theta in zip(rules.cut_scores.items(), rules.theta_cuts, strict=True):
             if abs(theta - mean) > _FARTHEST_CUT * sd:
@@ -221,6 +231,27 @@ class ItemBank(Result):
             return self.replace(slope=self.slope + blank, steps=self.steps + blank[:, None])
 
         return self.remember("without unscored", make)
+
+    @property
+    def trait_numbers(self) -> Ints:
+        """By item, the number of its trait among several, or −1."""
+        traits = enumerate(self.population.traits.values())
+        numbers = {item: number for number, items in traits for item in items}
+        return np.array([numbers.get(name, -1) for name in self.names])
+
+    def trait(self, name: str) -> "ItemBank":
+        """The bank of one of several traits, with the responses to other items set aside."""
+        names = list(self.population.traits)
+        if name not in names:
+            raise InputError(f"The bank has no trait {name!r}, but {listing(names) or 'just one'}.")
+
+        def make() -> ItemBank:
+            blank = np.where(self.trait_numbers == names.index(name), 0.0, np.nan)
+            own = Population(sd=self.population.trait_sd[names.index(name)])
+            changes = {"slope": self.slope + blank, "steps": self.steps + blank[:, None]}
+            return self.replace(population=own, nulls=None, **changes)
+
+        return self.remember(("trait", name), make)
 
     def _need(self, kind: Kind) -> None:
         if kind not in self.kinds:
@@ -403,7 +434,10 @@ class ItemBank(Result):
             columns["categories"] = [
                 " ".join(map(str, own or ())) for own in model.stated_categories()
             ]
-        if self.population.prior != STANDARD.prior or "rasch" in model.models:
+        if traits := list(self.population.traits):
+            columns["trait"] = [[*traits, None][own] for own in self.trait_numbers]
+            columns["trait_sd"] = np.append(self.population.trait_sd, np.nan)[self.trait_numbers]
+        elif self.population.prior != STANDARD.prior or "rasch" in model.models:
             for name, value in zip(("mean", "sd"), self.population.prior, strict=True):
                 columns[f"ability_{name}"] = np.full(len(self), value)
         return columns
@@ -437,7 +471,7 @@ class ItemBank(Result):
         from fastrt.io.parameters.writing import write_table
 
         write_table(self, path, style, scaling)
-        if rules := self.rules.keywords():
+        if rules := [*self.rules.keywords(), *["correlations"] * bool(self.population.traits)]:
             logging.getLogger("fastrt").warning(
                 "A table holds the parameters alone, without the bank's %s. Score with a .json "
                 "bank, which keeps them.",

@@ -10,6 +10,7 @@ import numpy as np
 from fastrt.data.results import read_only
 from fastrt.errors import InputError
 from fastrt.model.mixture import Mixture
+from fastrt.model.traits import refusal, trait_fields
 from fastrt.runtime.arrays import Floats
 
 EVERYONE = "all"  # the name of the only group, where none were given
@@ -33,8 +34,11 @@ class Population:
     coefficients: Any = field(default_factory=dict)  # by covariate, or by "covariate=level"
     coefficients_se: Any = field(default_factory=dict)
     levels: Any = field(default_factory=dict)  # of each categorical covariate, its base first
-    correlation: Any = None  # of ability with speed
+    correlation: Any = None  # of ability with speed; or the matrix of several traits
     correlation_se: Any = None
+    traits: Any = field(default_factory=dict)  # where there are several, each one's items
+    trait_sd: Any = None  # by trait, in place of `sd`; their means are 0
+    trait_sd_se: Any = None
     # Of a flexible trait, in place of the normal: by group and component, its share, mean and SD.
     components: Any = None
 
@@ -58,6 +62,7 @@ class Population:
                 for term, value in dict(given[name]).items()
             }
         given.update(groups=groups, levels=dict(self.levels))
+        given.update(trait_fields(given) if self.traits else {})
         self._check()
         if self.components is not None:
             given["components"] = np.array(self.components, float)
@@ -106,9 +111,14 @@ class Population:
         """That of the `prior`, with mean 0 and SD 1. None if it is normal."""
         return None if self.components is None else self.mixture().rescaled(0.0, 1.0)
 
+    def check_one_trait(self) -> None:
+        if self.traits:
+            raise refusal(self.traits)
+
     @cached_property
     def prior(self) -> tuple[float, float]:
         """The mean and SD of all groups together, which scoring assumes for everyone."""
+        self.check_one_trait()
         mean = float(self.share.dot(self.mean))
         return mean, math.sqrt(self.share.dot(self.total_sd**2 + (self.mean - mean) ** 2))
 

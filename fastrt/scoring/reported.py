@@ -81,6 +81,18 @@ def _usually_raw(block: Data, bank: ItemBank, method: str) -> bool:
     return not plain or method == "sum" or block.key is not None
 
 
+def _report_subscores(
+    block: Data, bank: ItemBank, method: str, tuning: float | None, raw: bool | None
+) -> Reported:
+    found: Any = estimate_ability(block, bank, method, tuning=tuning)
+    columns = {}
+    if _usually_raw(block, bank, method) if raw is None else raw:
+        for name, answers in zip(found.traits, found.answers.T, strict=True):
+            sums = raw_scores(block.cells("responses"), bank.trait(name)).astype(np.int32)
+            columns[f"raw_{name}"] = pa.array(sums, mask=answers == 0)
+    return Reported(found, columns, None)
+
+
 def report_ability(
     block: Data,
     bank: ItemBank,
@@ -90,6 +102,8 @@ def report_ability(
     speed: Speed | None = None,
 ) -> Reported:
     """`speed`, if given, informs ability."""
+    if bank.population.traits:
+        return _report_subscores(block, bank, method, tuning, raw)
     rules, columns = bank.rules, dict[str, Any]()
     if speed is not None:
         ability, above = timed_ability(block, bank, method, speed, rules.theta_cuts)

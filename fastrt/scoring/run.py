@@ -155,7 +155,7 @@ def _measure(
             block, bank, settings.ability_method, settings.ability_tuning, settings.raw, informing
         )
         totals.standings = {} if standing is None else {"theta": standing}
-        columns |= {"n_responses": ability.n_items, "theta": ability.theta, "theta_se": ability.se}
+        columns |= {"n_responses": ability.n_items} | ability.estimates()
         columns["ability_status"] = status_column(ability.codes)
         totals.abilities = count_statuses(ability.codes, block)
     return Scored(

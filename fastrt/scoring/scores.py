@@ -52,6 +52,20 @@ def _check_model(bank: ItemBank, model: Any, guessing: float | None) -> None:
             )
 
 
+def _check_dimensions(bank: ItemBank, dimensions: Any) -> None:
+    if dimensions is None:
+        return
+    from fastrt.irt.dimensions.trait import traits_of
+
+    stored = bank.population.traits
+    items = [item for own in stored.values() for item in own]
+    if not stored or traits_of(dimensions, items) != stored:
+        raise InputError(
+            "--dimensions is for calibration, and the bank has other traits. Leave out either it "
+            "or the bank."
+        )
+
+
 def prepare(
     data: Any,
     bank: ItemBank | None,
@@ -68,6 +82,7 @@ def prepare(
         return Prepared(blocks, bank, bank.notes)
     check_bank(bank)
     _check_model(bank, model, calibrating.get("guessing"))
+    _check_dimensions(bank, calibrating.get("dimensions"))
     ruled, notes = under_rules(bank, rules)
     blocks, remarks = sitting_blocks(data, options, ruled, rules.unscored)
     if "responses" in ruled.kinds and ruled.responses.assumed.any():
@@ -93,6 +108,7 @@ def score(
     model_nulls: bool = False,
     model: str | Mapping[Any, str] | None = None,
     guessing: float | None = None,
+    dimensions: Mapping[Any, Any] | None = None,
     unscored: Sequence[Any] | None = None,
     scale: Any = None,
     cuts: Mapping[Any, float | None] | None = None,
@@ -113,6 +129,7 @@ def score(
     default comes with a key, a rule or a model other than the 2PL. A bank's key marks the
     responses unless they are scores already; where that is in doubt, `scored` says which.
     `use_times` is that of `estimate_ability`. `plausible` adds so many `plausible_values`.
+    With `dimensions`, or a bank that has them, each trait has its own `theta_<name>`.
     """
     screen = screen or level is not None or compromised is not None or model_nulls
     level = Settings.level if level is None else level
@@ -133,6 +150,7 @@ def score(
         seed,
     )
     calibrating = {"model": model, "guessing": guessing, "nulls": screen, "seed": seed}
+    calibrating["dimensions"] = dimensions
     calibrating |= {"time_method": time_method, "response_method": response_method}
     if plausible and isinstance(bank, ItemBank):
         options = with_covariates(data, options, bank)

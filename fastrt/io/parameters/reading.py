@@ -122,6 +122,11 @@ def read_table(
     if layout is not None:
         check_choice("layout", layout, TABLE_LAYOUTS)
     table = load_table(source, ignore_columns, **reading)
+    if table.find("trait_sd") is not None:
+        raise table.refuse(
+            "its items are on several traits, whose correlations a table does not hold. Use the "
+            ".json bank. For one trait's rows alone, rename trait_sd to ability_sd."
+        )
     chosen = LAYOUTS.get(layout or "") or _layout(table)
     found = _by_role(table, chosen)
     times = {name: found.pop(name) for name in LAYOUTS["fastrt"].roles if name in found}

@@ -1,0 +1,1 @@
+"""Two or three correlated traits, with each item on one."""

@@ -1,0 +1,1 @@
+"""The compiled code of the item models: numbers in, numbers out."""
