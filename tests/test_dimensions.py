@@ -25,7 +25,6 @@ from fastrt.irt.person_fit import response_fit
 from fastrt.irt.problem import Problem
 from fastrt.model.population import Population
 from fastrt.runtime.blocks import Blocks
-from fastrt.scoring import conversion_table
 
 TWO = {"a": "1-8", "b": "9-16"}
 MIXED = [*ITEMS["mixed"], *ITEMS["2pl"], ITEMS["3pl"][0]]
@@ -233,18 +232,20 @@ def test_nothing_takes_the_bank_for_one_trait(fitted, folder):
     data, bank = Data.from_arrays(None, fitted[0]), fitted[1].bank
     for call in (
         lambda: fit_irt(data, anchors=bank),
-        lambda: conversion_table(bank),
+        lambda: fastrt.conversion_table(bank),
         lambda: fastrt.item_checks.item_fit(data, bank),
         lambda: fastrt.report.write_report(data, "report.html", bank),
         lambda: fastrt.score(data, bank, scale=(100, 500)),
         lambda: simulate.exam(10, bank),
+        lambda: fastrt.plausible_values(data, bank),
+        lambda: estimate_ability(data, bank, use_times=True),
     ):
         with pytest.raises(InputError, match=r"'?a'?, '?b'?"):
             call()
     bank.to_table("bank.csv")
     with pytest.raises(InputError, match="trait"):
         ItemBank.from_table("bank.csv")
-    assert len(conversion_table(bank.trait("a")).raw) == 9
+    assert len(fastrt.conversion_table(bank.trait("a")).raw) == 9
 
 
 @pytest.mark.parametrize(
