@@ -238,3 +238,16 @@ def test_anchors_of_either_model_leave_the_joint_fit_as_it_is():
         assert_allclose(held.bank.beta, bank.beta, atol=1e-3)
     with pytest.raises(InputError, match="needs times and responses"):
         fit_joint(np.asarray(data.times))
+
+
+@pytest.mark.parametrize("fit", [fit_irt, fit_joint])
+def test_a_test_too_long_for_a_hessian_gets_the_same_population(fit, monkeypatch):
+    data = regressed(3000)
+    exact = fit(data).bank.population
+    monkeypatch.setattr("fastrt.irt.likelihood.MOST_PARAMETERS", 10)
+    rough = fit(data).bank.population
+    assert rough.coefficients == pytest.approx(exact.coefficients, abs=1e-3)
+    assert rough.coefficients_se == pytest.approx(exact.coefficients_se, rel=0.25)
+    assert_allclose(rough.mean_se, exact.mean_se, rtol=0.25)
+    if fit is fit_joint:
+        assert rough.correlation_se == pytest.approx(exact.correlation_se, rel=0.25)

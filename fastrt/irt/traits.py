@@ -118,7 +118,8 @@ class Groups(Trait):
         parameters, shares = objective.map, self.background.persons / self.background.persons.sum()
         rows = np.arange(self.size) + len(objective.items)
         centre, precision = np.zeros((2, *parameters.free.shape))
-        found, x = np.zeros((self.size, 2)), None
+        found: Floats = np.zeros((self.size, 2))
+        x = None
         for rounds_left in range(2, -1, -1):
             middle = shares @ found
             least = np.array([_MEAN_SPREAD * math.exp(middle[LOG_SD]), _LOG_SD_SPREAD])

@@ -49,7 +49,8 @@ class Joint(Regressed):
 
     def rows(self, width: int, free_mean: bool, free_sd: bool) -> tuple[Floats, Bools]:
         more = ((0, self.size + 1 + len(self.used)), (0, 0))
-        initial, free = (np.pad(own, more) for own in super().rows(width, free_mean, free_sd))
+        initial, free = super().rows(width, free_mean, free_sd)
+        initial, free = np.pad(initial, more), np.pad(free, more)
         layout, (alpha, beta, sd, mean) = self.structure_of(initial), self.start
         initial[layout.speeds, 0], initial[layout.link, 1] = mean, math.log(max(abs(sd), 0.02))
         initial[layout.items, BETA] = np.where(self.used, beta, 0)

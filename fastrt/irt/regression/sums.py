@@ -69,8 +69,8 @@ def score_squares(
     """The diagonal of Σ ψψᵀ over the structure's values."""
     squares, masses = np.zeros(structure.values.size), block.counts * block.weights
     for part in _expect(block, structure, outcomes, nodes, tables)[2]:
-        for at, matrix, [factor] in part.means():
-            squares[at] += (masses * factor**2) @ (matrix * matrix)
+        for at, matrix, factors, scales in part.means():
+            squares[at] += (masses * factors[0] ** 2) @ (matrix * matrix) * scales**2
     return (squares,)
 
 
