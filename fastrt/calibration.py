@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fastrt.choices import RESPONSE_METHODS, TIME_METHODS
+from fastrt.choices import FITTED_TRAITS, RESPONSE_METHODS, TIME_METHODS
 from fastrt.data.core import Data, Kind, united
 from fastrt.errors import InputError, check_choice, counted, listing
 from fastrt.io.inputs import check_bank, kept_blocks
@@ -93,6 +93,7 @@ def calibrate(
     model: str | Mapping[Any, str] | None = None,
     guessing: float | None = None,
     dimensions: Mapping[Any, Any] | None = None,
+    trait: str = "normal",
     unscored: Sequence[Any] | None = None,
     scale: Any = None,
     cuts: Mapping[Any, float | None] | None = None,
@@ -114,6 +115,7 @@ def calibrate(
     check_choice("response_method", response_method, RESPONSE_METHODS)
     if dimensions is not None and (scale is not None or cuts):
         raise InputError("--scale and --cuts apply to one trait, so --dimensions takes neither.")
+    check_choice("trait", trait, FITTED_TRAITS)
     Rules().overridden(scale, cuts)  # to refuse bad ones before any work
     if anchors is not None:
         check_bank(anchors)
@@ -134,6 +136,7 @@ def calibrate(
         model=model,
         guessing=guessing,
         dimensions=dimensions,
+        trait=trait,
     )
     if rules.keywords() or notes:
         bank = bank.replace(**rules.keywords(), notes=bank.notes + notes + remarks)

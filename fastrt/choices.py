@@ -10,6 +10,7 @@ MODELS = ("2pl", "rasch", "3pl", "graded", "partial")
 UNITS = ("s", "ms", "min", "log")
 TABLE_STYLES = ("fastrt", "mirt", "irt")
 TABLE_LAYOUTS = ("fastrt", "tam", "catr", "graded", "partial")
+FITTED_TRAITS = ("normal", "flexible")
 TRAITS = ("normal", "t5", "beta")
 REPEATS = ("error", "sum")
 
@@ -20,6 +21,7 @@ MAX_CUTS = 100
 MAX_DRAWS = 1_000  # plausible values of a person
 MAX_SUMMED_ITEMS = 1_000  # that one person answers
 MAX_GROUPS = 2_000
+MAX_FLEXIBLE_GROUPS = 200
 MAX_TERMS = 1_000  # covariates, with one for each level but the first
 MAX_COLUMNS = 200_000
 MAX_NAME_LENGTH = 1_000

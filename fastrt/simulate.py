@@ -171,6 +171,8 @@ def _persons(
     tau = rng.normal(
         bank.speed_mean, _SPEED_SD if bank.speed_sd is None else bank.speed_sd, persons
     )
+    if trait == "normal" and bank.population.shape is not None:
+        return tau, bank.population.mixture().draw(persons, rng)
     mean, sd = bank.population.prior
     return tau, mean + sd * abilities(persons, trait, rng)
 
@@ -224,7 +226,8 @@ def exam(
 
     A share `warm_up` of the persons is `shift` slower on the first `span` of the items, `speeded`
     are as much faster on the last, and `careless` choose any category. `missing` cells are blank,
-    and so is a measure that the bank lacks. Abilities have the mean and SD of its population.
+    and so is a measure that the bank lacks. Abilities come from its population, whose shape
+    a `trait` of "t5" or "beta" replaces.
     """
     check_whole(persons=(persons, 1))
     shares = [warm_up, speeded, careless, 1 - warm_up - speeded - careless]

@@ -30,7 +30,14 @@ from fastrt.irt.coding import bank_scores
 from fastrt.irt.kernels.bundles import bundled_means
 from fastrt.irt.kernels.means import posterior_means
 from fastrt.irt.kernels.roots import MAP, ML, WLE, Equation, roots
-from fastrt.irt.scorers import bundles_of, grid_of, is_logistic, panels_of, parameters_of
+from fastrt.irt.scorers import (
+    MODE_FINENESS,
+    bundles_of,
+    grid_of,
+    is_logistic,
+    panels_of,
+    parameters_of,
+)
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Array, Floats, Ints, frozen
 from fastrt.runtime.compile import parts_for
@@ -91,6 +98,7 @@ def run_kernel(
     bank = bank.without_unscored()
     cells, prior = bank_scores(data, bank).cells("responses"), bank.population.prior
     layout, matched = cells.layout(), bank.match(cells, "responses")
+    shape = bank.population.shape
     key = None if isinstance(matched, slice) else matched.tobytes()
     chosen = bank.remember(("selection", key), lambda: bank.responses.select(matched))
     out, tally = np.empty((4 if fit else 2, cells.rows)), np.empty((2, cells.rows), np.int32)
@@ -99,7 +107,7 @@ def run_kernel(
         out[:], tally[0], tally[1] = np.nan, 0, NO_RESPONSES
     elif method == "eap":
         grid = bank.remember(
-            ("grid", key, layout.longest), lambda: grid_of(chosen, prior, layout.longest)
+            ("grid", key, layout.longest), lambda: grid_of(chosen, prior, layout.longest, shape)
         )
         bundles = None
         if not cells.sparse:  # A bank remembers no None, hence the list.
@@ -111,6 +119,14 @@ def run_kernel(
             posterior_means(parts, layout, grid, out, tally)
         else:
             bundled_means(parts, layout, bundles, out, tally)
+    elif method == "map" and shape is not None:
+        from fastrt.irt.kernels.modes import posterior_modes
+
+        grid = bank.remember(
+            ("modes", key, layout.longest),
+            lambda: grid_of(chosen, prior, layout.longest, shape, MODE_FINENESS),
+        )
+        posterior_modes(parts, layout, grid, out, tally)
     else:
         kind, rule = _EQUATIONS[method]
         parameters = bank.remember(("parameters", key), lambda: parameters_of(chosen))

@@ -65,9 +65,7 @@ def _tilts(counted: Counted, above: Floats) -> Tilts:
 
 def _bundles(counted: Counted, columns: Ints) -> Bundles | None:
     chosen, table = counted.chosen, counted.table
-    grid = Grid(
-        counted.nodes, table[-1], table, counted.score_zero, np.zeros(0), chosen.items.concave
-    )
+    grid = Grid(counted.nodes, table[-1], table, counted.score_zero, np.zeros(0), counted.concave)
     return bundles_of(chosen, grid, columns)
 
 
@@ -96,7 +94,7 @@ def pattern_chances(data: Data, bank: ItemBank, answers: Ints) -> Floats:
         slopes = np.where(numbers < 0, 0.0, values[numbers, 0])
         tilts = bank.remember(("tilts", key), lambda: _tilts(counted, above))
         sums = sum_answers(cells, slopes, np.zeros(len(slopes)))
-    grid = Posteriors(counted.table, counted.score_zero, above, items.concave)
+    grid = Posteriors(counted.table, counted.score_zero, above, counted.concave)
     chances_above(parts, layout, grid, tilts, frozen(answers), sums, out)
     return out
 

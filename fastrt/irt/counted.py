@@ -32,6 +32,7 @@ class Counted(NamedTuple):
     score_zero: Ints  # by item, the outcome of score 0; −1 if it does not count
     nodes: Floats
     table: Floats  # log-chances by outcome and node; the last row is the prior's
+    concave: bool  # whether every log posterior is
 
     def above(self, cuts: Floats) -> Floats:
         return weights_above(self.nodes, cuts)
@@ -70,9 +71,11 @@ def counted_items(cells: Cells, bank: ItemBank) -> Counted | None:
     def make() -> Counted | None:
         if (chosen := bank.responses.select(matched)) is None:
             return None
-        _, nodes, table = tabulated(chosen, bank.population.prior, longest, _FINENESS)
+        prior, shape = bank.population.prior, bank.population.shape
+        _, nodes, table = tabulated(chosen, prior, longest, _FINENESS, shape)
         zero = np.where(chosen.numbers < 0, -1, chosen.items.outcomes[chosen.numbers, 0])
-        return Counted(chosen, _marking(bank, matched), frozen(zero), nodes, table)
+        concave = chosen.items.concave and shape is None
+        return Counted(chosen, _marking(bank, matched), frozen(zero), nodes, table, concave)
 
     key = None if isinstance(matched, slice) else matched.tobytes()
     return bank.remember(("counted", key, longest), make)

@@ -112,11 +112,12 @@ class Curves:
     def counts(self, bank: ItemBank, mean: float, sd: float) -> tuple[Floats, Floats]:
         """Abilities, and the expected weight of the answers by item, score and ability.
 
-        `bank` has the same items with any parameters, and abilities are N(mean, sd²).
+        `bank` has the same items with any parameters, and its population gives the shape.
         """
-        items = self._items
-        outcomes, nodes, table = tabulated(_selected(bank), (mean, sd), self._longest, 1.0)
-        found = self._blocks.total(sums.counts_and_loglik, outcomes, table, items.concave)[0]
+        items, shape = self._items, bank.population.shape
+        outcomes, nodes, table = tabulated(_selected(bank), (mean, sd), self._longest, 1.0, shape)
+        concave = items.concave and shape is None
+        found = self._blocks.total(sums.counts_and_loglik, outcomes, table, concave)[0]
         found[outcomes.first[:-1]] = 0
         counts = np.zeros((len(bank), items.outcomes.shape[1], len(nodes)))
         counts[bank.responses.used] = np.maximum(found[items.outcomes], 0)

@@ -1,10 +1,10 @@
 """A test's items and groups, and the tables that they give on a grid of abilities."""
 
-import math
 from functools import cached_property, lru_cache
 
 import numpy as np
 
+from fastrt.irt.distributions import NORMAL, Distribution
 from fastrt.irt.kernels import items as item_kernels
 from fastrt.irt.kernels.grid import Extent, grid_bounds
 from fastrt.irt.kernels.items import Slots
@@ -33,12 +33,16 @@ def _grid(low: float, high: float, spacing: float) -> tuple[Floats, Floats]:
 class Design:
     """`free` marks the estimated values; see `ParameterMap`. Use `design_of`, which remembers."""
 
-    def __init__(self, items: Items, free: Bools) -> None:
+    def __init__(self, items: Items, free: Bools, trait: Distribution) -> None:
+        self.trait, self.concave = trait, items.concave and trait.concave
         self.items, self.formulas, self.size = items, items.formulas, len(items)
         self.outcomes = outcomes_of(items, len(free) - len(items))
         self.of_groups = slice(self.outcomes.first[self.size] + 1, None, 2)
-        self.group_free = free[self.size :, :2]
-        self.standard = not self.group_free.any()
+        self._own = slice(self.size, None), slice(trait.width)  # the trait's values
+        self._own_blocks = *self._own, slice(trait.width)
+        self.group_free = free[self._own]
+        self.standardised = not self.group_free[:, [MEAN, LOG_SD]].any()
+        self.standard = not self.group_free.any()  # and normal
         rows, columns = np.nonzero(free)
         self.parameters, counts = len(rows), free.sum(axis=1)
         widths = counts[self.outcomes.items]
@@ -66,10 +70,9 @@ class Design:
         """
         own = values[self.size :]
         if not self.standard:
-            means, sds = own[:, MEAN].tolist(), list(map(math.exp, own[:, LOG_SD].tolist()))
-            extent = Extent(min(means), max(means), min(sds), max(sds))
+            extent = self.trait.extent(own)
         nodes, masses = _grid(*grid_bounds(self.formulas, values, extent, longest, fineness))
-        return nodes, masses if self.standard else normal.log_masses(own, nodes)
+        return nodes, masses if self.standard else self.trait.log_masses(own, nodes)
 
     def tabulate(
         self, values: Floats, longest: int, fineness: float, extent: Extent = _STANDARD
@@ -95,11 +98,11 @@ class Design:
             mass = present.sum()
             blocks[-1, MEAN, MEAN], blocks[-1, LOG_SD, LOG_SD] = mass, 2 * mass
             return gradient, blocks
-        found = normal.derivatives(own, nodes)
-        gradient[self.size :, :2] = np.einsum("gaq,gq->ga", found.first, present)
+        found = self.trait.derivatives(own, nodes, 2)
+        gradient[self._own] = np.einsum("gaq,gq->ga", found.first, present)
         if table.size:
             present = np.exp(table[self.of_groups]) * present.sum(axis=1, keepdims=True)
-        blocks[self.size :, :2, :2] = -np.einsum("gabq,gq->gab", found.second, present)
+        blocks[self._own_blocks] = -np.einsum("gabq,gq->gab", found.second, present)
         return gradient, blocks
 
     def moves(self, values: Floats) -> Floats:
@@ -119,7 +122,7 @@ class Design:
         lines = table_of_zeros(self.lines, len(nodes))
         item_kernels.score_lines(self.formulas, self.slots, values, nodes, lines)
         if not self.standard:
-            first = normal.derivatives(values[self.size :], nodes).first
+            first = self.trait.derivatives(values[self.size :], nodes, 1).first
             lines[self._group_lines] = first[self.group_free]
         return frozen(lines)
 
@@ -133,8 +136,8 @@ class Design:
         table = table_of_zeros(len(self.outcomes.items), len(nodes))
         item_kernels.hessian_traces(self.formulas, self.slots, values, nodes, matrix, table)
         if not self.standard:
-            second = normal.derivatives(values[self.size :], nodes).second
-            own = self.own_blocks(matrix)[self.size :, :2, :2]
+            second = self.trait.derivatives(values[self.size :], nodes, 2).second
+            own = self.own_blocks(matrix)[self._own_blocks]
             table[self.of_groups] = np.einsum("gab,gabq->gq", own, second)
         return frozen(table)
 
@@ -153,10 +156,10 @@ class Design:
             self.formulas, self.slots, values, nodes, matrix, counts, pushes, pulls, gradient
         )
         if not self.standard:
-            found = normal.derivatives(values[self.size :], nodes)
-            own, pulled = self.own_blocks(matrix)[self.size :, :2, :2], np.zeros(found.first.shape)
+            found = self.trait.derivatives(values[self.size :], nodes, 3)
+            own, pulled = self.own_blocks(matrix)[self._own_blocks], np.zeros(found.first.shape)
             pulled[self.group_free] = pulls[self._group_lines]
-            gradient[self.size :, :2] = (
+            gradient[self._own] = (
                 np.einsum("gab,gabcq,gq->gc", own, found.third, counts[self.of_groups])
                 + np.einsum("gcq,gq->gc", found.first, pushes[self.of_groups])
                 + 2 * np.einsum("gacq,gaq->gc", found.second, pulled)
@@ -165,9 +168,9 @@ class Design:
 
 
 @lru_cache(maxsize=8)
-def _design(items: Items, free: bytes) -> Design:
-    return Design(items, np.frombuffer(free, bool).reshape(-1, items.shifts.shape[1]))
+def _design(items: Items, free: bytes, trait: Distribution) -> Design:
+    return Design(items, np.frombuffer(free, bool).reshape(-1, items.shifts.shape[1]), trait)
 
 
-def design_of(items: Items, free: Bools) -> Design:
-    return _design(items, free.tobytes())
+def design_of(items: Items, free: Bools, trait: Distribution = NORMAL) -> Design:
+    return _design(items, free.tobytes(), trait)

@@ -5,7 +5,7 @@ from functools import partial
 from numbers import Real
 from typing import Any
 
-from fastrt.choices import RESPONSE_METHODS
+from fastrt.choices import FITTED_TRAITS, RESPONSE_METHODS
 from fastrt.errors import InputError, check_choice, check_whole
 from fastrt.estimation.anchors import Anchoring, Consensus, sound_anchors
 from fastrt.estimation.background import Background
@@ -82,6 +82,7 @@ def fit_irt(
     method: str = "auto",
     *,
     guessing: float | None = None,
+    trait: str = "normal",
     counts: Any = None,
     weights: Any = None,
     anchors: ItemBank | None = None,
@@ -99,6 +100,7 @@ def fit_irt(
     `method` is "auto" (iRBMp in small samples and ML in large ones, with items that have few
     answers shrunk towards the others), "ml", "erbm", "irbm", "irbmp", "jackknife", "bootstrap"
     (both with up to `replicates` refits, from `seed`) or "rmml".
+    `trait` "flexible" lets ability be skewed or heavy-tailed; the summary says when that is needed.
     `counts` are row frequencies and `weights` sampling weights. Items in `anchors` keep their
     values and set the scale, except those that have drifted from the rest. `fineness` multiplies
     the quadrature nodes. `as_is` names the checks that are to take the data as they are.
@@ -107,9 +109,14 @@ def fit_irt(
     `dimensions` maps the names of two or three correlated traits to their items.
     """
     check_choice("method", method, RESPONSE_METHODS)
+    check_choice("trait", trait, FITTED_TRAITS)
     check_whole(replicates=(replicates, 2), seed=(seed or 0, 0))
     sample = Sample(data, "responses", weights, counts, as_is)
     request = request_for(sample, model, guessing, anchors, reference, fineness, dimensions)
+    if trait == "flexible":
+        from fastrt.irt.flexible import fit_flexible
+
+        return fit_flexible(request, method, Resampling(replicates, seed))
     return fit_by(request, method, Resampling(replicates, seed))
 
 

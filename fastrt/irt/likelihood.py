@@ -12,8 +12,10 @@ from fastrt.estimation.objective import Objective
 from fastrt.estimation.optimize import Point
 from fastrt.irt import sums
 from fastrt.irt.design import design_of
+from fastrt.irt.distributions import NORMAL
 from fastrt.irt.kernels.scores import Tables
 from fastrt.irt.kernels.steps import em_step
+from fastrt.irt.normality import PROBES, Probes, with_probes
 from fastrt.irt.patterns import Patterns
 from fastrt.model.items import Items
 from fastrt.model.normal import LOG_SD
@@ -46,6 +48,7 @@ class Terms:
     counts: Floats  # expected, likewise
     blocks: Floats  # each item's complete-data information, with the prior's
     tables: Tables | None = None
+    probes: Probes | None = None
 
 
 def totals_of(blocks: Blocks[Patterns], items: Items) -> Totals:
@@ -53,6 +56,9 @@ def totals_of(blocks: Blocks[Patterns], items: Items) -> Totals:
 
 
 class Likelihood(Objective):
+    distribution = NORMAL
+    probed = False  # whether the information also leaves what a test of normality needs
+
     def __init__(
         self,
         blocks: Blocks[Patterns],
@@ -64,7 +70,7 @@ class Likelihood(Objective):
     ) -> None:
         self.blocks, self.totals, self.items, self.map = blocks, totals, items, parameters
         self.weighted, self.fineness = weighted, fineness
-        self.design = design_of(items, parameters.free)
+        self.design = design_of(items, parameters.free, self.distribution)
         self.longest = int(totals.lengths.nonzero()[0][-1])
         self.persons, self.unit = totals.persons, totals.mass / totals.persons
         scores = int(items.scores.sum())
@@ -95,7 +101,7 @@ class Likelihood(Objective):
         if not (self.items.linear or table.min() > -np.inf):  # NaN, as from steps out of order
             return None
         counts, value = self.blocks.total(
-            sums.counts_and_loglik, design.outcomes, table, self.items.concave
+            sums.counts_and_loglik, design.outcomes, table, design.concave
         )
         by_value, blocks = design.differentiate(values, nodes, frozen(counts), table)
         terms = Terms(values, nodes, table, frozen(counts), self._add_prior(blocks))
@@ -117,21 +123,28 @@ class Likelihood(Objective):
     def tables(self, terms: Terms) -> Tables:
         if terms.tables is None:
             lines = self.design.score_lines(terms.values, terms.nodes)
-            terms.tables = Tables(terms.table, lines, self.items.concave)
+            terms.tables = Tables(terms.table, lines, self.design.concave)
         return terms.tables
 
     def information(self, terms: Terms) -> tuple[Floats, Floats]:
         design, blocks = self.design, terms.blocks
+        slots, tables, size = design.slots, self.tables(terms), len(self.map)
+        if self.probed:
+            slots, tables, probes = with_probes(design, terms.values, terms.nodes, tables)
         [halves] = self.blocks.total(
             sums.products,
             design.outcomes,
-            design.slots,
-            self.tables(terms),
-            len(self.map),
+            slots,
+            tables,
+            size + PROBES * self.probed,
             self.weighted,
         )
         halves[0] = halves[1] - halves[0]
         whole = halves + halves.transpose(0, 2, 1)
+        if self.probed:
+            scores = np.einsum("gpq,gq->p", probes, terms.counts[design.of_groups])
+            terms.probes = Probes(scores, whole[0, size:, :size], whole[-1, size:])
+            whole = whole[:, :size, :size].copy()
         if not (self.items.linear and design.standard):  # Or else the Hessian ignores the scores.
             blocks = self._add_prior(
                 design.differentiate(terms.values, terms.nodes, terms.counts)[1]

@@ -13,7 +13,6 @@ from fastrt.irt.coding import Coding
 from fastrt.irt.likelihood import Likelihood, totals_of
 from fastrt.irt.traits import Trait
 from fastrt.model.families import FAMILIES
-from fastrt.model.items import items_of
 from fastrt.model.parameters import ParameterMap, Prior
 from fastrt.model.responses import BINARY, logit
 from fastrt.runtime.arrays import Bools, Floats
@@ -77,7 +76,7 @@ class Problem:
         shapes = (
             shape for shape, use in zip(self.request.coding.shapes, usable, strict=True) if use
         )
-        self.items = items_of(tuple(shapes))
+        self.items = self.request.trait.items(tuple(shapes))
         numbers = self.used.cumsum() * self.used - 1
         self._blocks = self.request.trait.patterns(self.sample, self.items, numbers)
         self._totals = totals_of(self._blocks, self.items)

@@ -10,6 +10,7 @@ from fastrt.errors import counted, listing
 from fastrt.estimation.diagnosis import describe_groups, describe_set_aside
 from fastrt.irt.default import Choice
 from fastrt.irt.design import Design
+from fastrt.irt.normality import Normality, normality
 from fastrt.irt.problem import Problem
 from fastrt.irt.result import IrtFit, aic, bic
 from fastrt.irt.traits import Fitted
@@ -150,10 +151,12 @@ def report(problem: Problem, choice: Choice, notes: tuple[str, ...] = ()) -> Irt
         failure = failure or "the data do not identify every parameter"
         found = Covariances(np.full((*values.shape, values.shape[1]), np.nan), None)
         values[:, 0] = np.clip(values[:, 0], 1 - LARGEST_SLOPE, LARGEST_SLOPE - 1)
-    blocks = found.blocks[:size]
+    width = items.formulas.forms.shape[1]
+    blocks = found.blocks[:size, :width, :width]
     # Unless something holds the trait's direction, the slopes get a positive sum.
-    sign = -1.0 if objective.design.standard and values[:size, 0].sum() < 0 else 1.0
+    sign = -1.0 if objective.design.standardised and values[:size, 0].sum() < 0 else 1.0
     if sign < 0:
+        objective.design.trait.mirror(values[size:])
         values[:size, 0], blocks[:, 0, 1:], blocks[:, 1:, 0] = (
             -values[:size, 0],
             -blocks[:, 0, 1:],
@@ -165,6 +168,8 @@ def report(problem: Problem, choice: Choice, notes: tuple[str, ...] = ()) -> Irt
     trait, fitted = problem.request.trait, Fitted(objective, values, found)
     population = trait.population(fitted)
     mean, sd = (0.0, np.nan) if population.traits else population.prior
+    tested = Normality() if failure else normality(objective, estimate.curvature)
+    notes = *tested.notes(), *notes
     bank = ItemBank(
         names=problem.sample.names,
         models=problem.request.coding.models,
@@ -193,4 +198,5 @@ def report(problem: Problem, choice: Choice, notes: tuple[str, ...] = ()) -> Irt
         set_aside=problem.set_aside,
         shrunk=[] if choice.shrunk is None else problem.named(choice.shrunk),
         freed=[] if anchoring is None else anchoring.freed,
+        normality_p=tested.p,
     )

@@ -34,6 +34,8 @@ class IrtFit(Result):
     set_aside: dict[str, str]
     shrunk: list[str]  # the items that were shrunk towards the others
     freed: list[str]  # anchors that had drifted
+    normality_p: float = math.nan  # of the test of a normal trait; NaN where there is none
+    normal_loglik: float = math.nan  # for a flexible trait, that of the fit with a normal one
 
     @property
     def slope_se(self) -> Floats:

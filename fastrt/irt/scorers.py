@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastrt.irt.design import design_of
+from fastrt.irt.distributions import extent_of
 from fastrt.irt.kernels.bundles import STRIDE, Bundles
 from fastrt.irt.kernels.equations import ITEM, LEVEL, SCORE, SLOPE
 from fastrt.irt.kernels.means import Grid
@@ -15,6 +16,7 @@ from fastrt.irt.kernels.patterns import Outcomes
 from fastrt.irt.kernels.roots import Parameters
 from fastrt.irt.tables import table_of_zeros
 from fastrt.model.items import formula
+from fastrt.model.mixture import Mixture
 from fastrt.model.normal import LOG_SD, MEAN
 from fastrt.model.responses import Selection
 from fastrt.runtime.arrays import Floats, Ints, frozen
@@ -22,6 +24,7 @@ from fastrt.runtime.simd import LANES
 
 # Scores then agree to 1e-10, whichever other rows shaped the grid.
 _FINENESS = 1.4
+MODE_FINENESS = 5.0  # Modes are then interpolated to about 1e-5.
 _MOST_PATTERNS = (243, 81, 36, 9)  # of a bundle; the first is taken whose table is small enough
 _LARGEST_TABLE = 1 << 19  # numbers
 # Doubles span e^±708. Products start this high, and a posterior's peak may fall by as much.
@@ -38,23 +41,41 @@ class Tabulated(NamedTuple):
 
 
 def tabulated(
-    chosen: Selection, prior: tuple[float, float], longest: int, fineness: float
+    chosen: Selection,
+    prior: tuple[float, float],
+    longest: int,
+    fineness: float,
+    shape: Mixture | None = None,
 ) -> Tabulated:
-    """Under a normal prior with this mean and SD."""
+    """Under a prior with this mean and SD, which is normal unless it has a `shape`."""
     values = np.vstack([chosen.values, np.zeros_like(chosen.values[:1])])
     values[-1, [MEAN, LOG_SD]] = prior[0], math.log(prior[1])
     free = np.zeros(values.shape, bool)
-    free[-1, [MEAN, LOG_SD]] = True
+    free[-1, [MEAN, LOG_SD]] = shape is None
     design = design_of(chosen.items, free)
-    return Tabulated(design.outcomes, *design.tabulate(frozen(values), longest, fineness))
+    if shape is None:
+        return Tabulated(design.outcomes, *design.tabulate(frozen(values), longest, fineness))
+    mixture = shape.rescaled(*prior)
+    extent = extent_of(mixture.means, mixture.sds)
+    nodes, normal = design.tabulate(frozen(values), longest, fineness, extent)
+    table = table_of_zeros(*normal.shape)
+    table[:-1], table[-1] = normal[:-1], mixture.log_density(nodes) + math.log(nodes[1] - nodes[0])
+    return Tabulated(design.outcomes, nodes, frozen(table))
 
 
-def grid_of(chosen: Selection, prior: tuple[float, float], longest: int) -> Grid:
+def grid_of(
+    chosen: Selection,
+    prior: tuple[float, float],
+    longest: int,
+    shape: Mixture | None = None,
+    fineness: float = _FINENESS,
+) -> Grid:
     items, values, numbers = chosen
-    _, nodes, table = tabulated(chosen, prior, longest, _FINENESS)
+    _, nodes, table = tabulated(chosen, prior, longest, fineness, shape)
     score_zero = np.where(numbers < 0, -1, items.outcomes[numbers, 0])
     slopes = values[numbers, 0] if items.linear else np.zeros(0)
-    return Grid(nodes, table[-1], table, frozen(score_zero), frozen(slopes), items.concave)
+    concave = items.concave and shape is None
+    return Grid(nodes, table[-1], table, frozen(score_zero), frozen(slopes), concave)
 
 
 def _bundle_edges(radixes: list[int], most: int) -> list[int]:

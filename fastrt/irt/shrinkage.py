@@ -54,7 +54,7 @@ def fit_shrinkage(objective: Likelihood) -> Shrinkage:
         shrunk = found.applied(objective, first.weak)
         point = approach(shrunk, found.x, 0.03, 15).point
         values = point.terms.values[:size].copy()
-        if objective.design.standard and shrunk.prior is not None:
+        if objective.design.standardised and shrunk.prior is not None:
             # In a long test the prior outweighs the persons, and squeezes the trait. Undo that.
             pull = parameters.spread(point.gradient - shrunk.prior.gradient(point.x))[:size, 0]
             values[:, 0] *= np.sqrt(max(1 + values[:, 0].dot(pull) / objective.totals.mass, 0))

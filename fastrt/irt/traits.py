@@ -10,13 +10,14 @@ from fastrt.estimation.background import Background
 from fastrt.estimation.ml import approach
 from fastrt.estimation.objective import Estimate
 from fastrt.estimation.sample import Sample
+from fastrt.irt import normality
 from fastrt.irt.likelihood import Likelihood
 from fastrt.irt.patterns import Patterns, kept_patterns, outcomes_of, to_patterns, with_pools
 from fastrt.irt.small import likelihood_of
 from fastrt.irt.uncertainty import Covariances
 from fastrt.model.bank import ItemBank
 from fastrt.model.families import FAMILIES
-from fastrt.model.items import Items
+from fastrt.model.items import Items, Shape, items_of
 from fastrt.model.normal import LOG_SD, MEAN
 from fastrt.model.parameters import Prior
 from fastrt.model.population import STANDARD, Population
@@ -49,6 +50,9 @@ class Trait:
 
     size = 1  # its number of groups
 
+    def items(self, shapes: tuple[Shape, ...]) -> Items:
+        return items_of(shapes)
+
     def pack(self, block: Data, items: Items, numbers: Ints) -> Patterns:
         return to_patterns(block, items, numbers)
 
@@ -67,7 +71,9 @@ class Trait:
 
     def likelihood(self, *arguments: Any, rough_only: bool) -> Likelihood:
         """From those of `Likelihood`. `rough_only` says that cheap steps will take most time."""
-        return (likelihood_of if rough_only else Likelihood)(*arguments)
+        objective = (likelihood_of if rough_only else Likelihood)(*arguments)
+        objective.probed = normality.testable(objective.persons, objective.longest)
+        return objective
 
     def steadied(self, objective: Likelihood) -> Likelihood:
         """With any prior that the trait's values need."""
