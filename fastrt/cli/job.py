@@ -153,7 +153,7 @@ class Job(ExitStack):
         from fastrt.scoring.plausible import with_covariates
         from fastrt.scoring.scores import prepare
 
-        chosen = {name: self.given[name] for name in ("model", "guessing", "dimensions")}
+        chosen = {name: self.given[name] for name in ("model", "guessing", "trait", "dimensions")}
         files, reading = self.given["files"], self._reading()
         if self.given.get("plausible"):
             reading = with_covariates(files, reading, bank)
@@ -189,7 +189,9 @@ class Job(ExitStack):
         given = self.given
         self.progress("Calibrating")
         methods = given["time_method"], given["response_method"]
-        chosen = {name: given[name] for name in ("model", "guessing", "dimensions", "seed")}
+        chosen = {
+            name: given[name] for name in ("model", "guessing", "trait", "dimensions", "seed")
+        }
         chosen |= rules_of(given)._asdict()
         return calibrate(blocks, *methods, anchors=self.anchors, nulls=nulls, **chosen)
 

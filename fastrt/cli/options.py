@@ -203,6 +203,7 @@ calibrating = _together(
         "One of two or three traits, and its --items. Repeatable.",
         _dimensions,
     ),
+    choice("--trait", choices.FITTED_TRAITS, "Flexible allows skewed or heavy-tailed ability."),
     choice("--time-method", choices.TIME_METHODS, "How to calibrate times."),
     choice("--response-method", choices.RESPONSE_METHODS, "How to calibrate responses."),
     click.option("--anchors", type=FILE, help="A bank of items that keep their values."),

@@ -130,7 +130,7 @@ class Likelihood(Objective):
         design, blocks = self.design, terms.blocks
         slots, tables, size = design.slots, self.tables(terms), len(self.map)
         if self.probed:
-            slots, tables, probes = with_probes(design, terms.values, terms.nodes, tables)
+            slots, tables = with_probes(design, terms.values, terms.nodes, tables)
         [halves] = self.blocks.total(
             sums.products,
             design.outcomes,
@@ -142,8 +142,7 @@ class Likelihood(Objective):
         halves[0] = halves[1] - halves[0]
         whole = halves + halves.transpose(0, 2, 1)
         if self.probed:
-            scores = np.einsum("gpq,gq->p", probes, terms.counts[design.of_groups])
-            terms.probes = Probes(scores, whole[0, size:, :size], whole[-1, size:])
+            terms.probes = Probes(whole[0, size:], whole[-1, size:])
             whole = whole[:, :size, :size].copy()
         if not (self.items.linear and design.standard):  # Or else the Hessian ignores the scores.
             blocks = self._add_prior(

@@ -8,7 +8,7 @@ parameters, for bias reduction and for sampling weights.
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from fastrt.irt.design import Design
 from fastrt.irt.kernels.items import Slots
 from fastrt.irt.kernels.scores import Tables
 from fastrt.irt.tables import table_of_zeros
-from fastrt.model import normal
+from fastrt.model.normal import LOG_SD, MEAN
 from fastrt.runtime.arrays import Floats, Ints, frozen
 
 PROBES = 2
@@ -58,24 +58,40 @@ def _probed(design: Design) -> Probed:
     )
 
 
+def _hermite(values: Floats, nodes: Floats) -> Floats:
+    """Heₖ(z)/k! by group, k from 1 to 4, and node. Each is the derivative of the next."""
+    z = (nodes - values[:, MEAN, None]) * np.exp(-values[:, LOG_SD, None])
+    square = z * z
+    terms = z, (square - 1) / 2, z * (square - 3) / 6, (square * (square - 6) + 3) / 24
+    return np.array(terms).transpose(1, 0, 2)
+
+
 def with_probes(
     design: Design, values: Floats, nodes: Floats, tables: Tables
-) -> tuple[Slots, Tables, Floats]:
-    """Also gives the probes' first derivatives, by group, probe and node."""
+) -> tuple[Slots, Tables]:
     slots, old_lines, probe_lines = _probed(design)
-    own = values[design.size :]
-    z = (nodes - own[:, normal.MEAN, None]) * np.exp(-own[:, normal.LOG_SD, None])
-    square = z * z
-    probes = np.stack([z * (square - 3) / 6, (square * (square - 6) + 3) / 24], axis=1)
     lines = table_of_zeros(design.lines + 2 * probe_lines.size, len(nodes))
-    lines[old_lines], lines[probe_lines] = tables.lines, probes
-    return slots, tables._replace(lines=frozen(lines)), probes
+    lines[old_lines] = tables.lines
+    lines[probe_lines] = _hermite(values[design.size :], nodes)[:, -PROBES:]
+    return slots, tables._replace(lines=frozen(lines))
 
 
 class Probes(NamedTuple):
-    scores: Floats
-    information: Floats  # by probe and parameter
-    products: Floats  # by probe, and by parameter and then probe
+    """What the pass leaves: the probes' rows of j, but for a term of `_by_trait`, and of e."""
+
+    information: Floats
+    products: Floats
+
+
+def _by_trait(design: Design, terms: Any) -> tuple[Floats, Floats]:
+    """The probes' scores; and by probe and parameter, their complete-data information."""
+    own, counts = terms.values[design.size :], terms.counts[design.of_groups]
+    hermite = _hermite(own, terms.nodes)
+    rises = hermite[:, 1:3] * counts[:, None]
+    by_value = np.zeros((PROBES, *terms.values.shape))
+    by_value[:, design.size :, MEAN] = rises.sum(axis=2).T * np.exp(-own[:, LOG_SD])
+    by_value[:, design.size :, LOG_SD] = (rises * hermite[:, :1]).sum(axis=2).T
+    return np.einsum("gpq,gq->p", hermite[:, -PROBES:], counts), by_value[:, design.places >= 0]
 
 
 class Normality(NamedTuple):
@@ -95,14 +111,15 @@ class Normality(NamedTuple):
         ]
 
 
-def normality(objective: Objective, curvature: Curvature | None) -> Normality:
+def normality(objective: Objective, design: Design, curvature: Curvature | None) -> Normality:
     """At a converged estimate. Its p is NaN where there were no probes."""
     if curvature is None or curvature.inverse is None:
         return Normality()
     if (probes := getattr(curvature.point.terms, "probes", None)) is None:
         return Normality()
-    regression = probes.information @ curvature.inverse
-    scores = probes.scores - regression @ curvature.point.gradient
+    scores, complete = _by_trait(design, curvature.point.terms)
+    regression = (probes.information[:, :-PROBES] + complete) @ curvature.inverse
+    scores -= regression @ curvature.point.gradient
     across, own = probes.products[:, :-PROBES], probes.products[:, -PROBES:]
     shared = across @ regression.T
     variance = own - shared - shared.T + regression @ curvature.products @ regression.T

@@ -138,7 +138,7 @@ def _bank_covariance(items: Alike, bank: ItemBank) -> Floats:
         errors[:, column] = bank_error(bank, extra.name)[rows] / (share * (1 - share) + 1e-12)
         prior[column] = extra.spread**-2
     mean, sd = bank.population.prior
-    density = np.exp(-0.5 * _STANDARD_GRID**2)
+    density = np.exp(bank.population.log_density(mean + sd * _STANDARD_GRID))
     trace = items.trace(mean + sd * _STANDARD_GRID, gradients=True)
     information = _information(trace, density[None] / density.sum())
     information *= (errors[:, :, None] > 0) & (errors[:, None] > 0)

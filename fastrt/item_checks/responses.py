@@ -1,7 +1,7 @@
 """Items' answers against a bank.
 
-The cohort's abilities are N(mean, sd²), both estimated. Its posteriors give each item's expected
-answers by score and ability, and to those its curves are fitted anew.
+The cohort's abilities have the bank's shape, and their own mean and SD. Its posteriors give each
+item's expected answers by score and ability, and to those its curves are fitted anew.
 """
 
 from typing import NamedTuple
@@ -15,7 +15,6 @@ from fastrt.item_checks.changes import LEVEL, ROUNDS, SETTLED, Change
 from fastrt.item_checks.refit import Counts, Refit, refit_items, rmsd
 from fastrt.model.bank import ItemBank
 from fastrt.model.families import DEFAULT, FAMILIES
-from fastrt.model.population import Population
 from fastrt.runtime.arrays import Bools, Floats
 from fastrt.runtime.blocks import Blocks
 
@@ -72,7 +71,7 @@ def _fit_cohort(blocks: Blocks[Data], bank: ItemBank, cohort: Cohort) -> Cohort:
     centre, unit = bank.population.prior
     for _ in range(_STEPS):
         mean, sd = cohort
-        assumed = bank.replace(population=Population(mean=mean, sd=sd))
+        assumed = bank.replace(population=bank.population.pooled(mean, sd))
         *sums, weight, squared = blocks.total(_cohort_sums, assumed)
         pull, on_mean, spread, on_sd = np.nan_to_num(np.array(sums) * weight / squared)
         precision = _MEAN_PRECISION / unit**2

@@ -122,6 +122,11 @@ class Population:
         mean = float(self.share.dot(self.mean))
         return mean, math.sqrt(self.share.dot(self.total_sd**2 + (self.mean - mean) ** 2))
 
+    def pooled(self, mean: float, sd: float) -> "Population":
+        """One group, with the `prior`'s shape and this mean and SD."""
+        components = None if self.shape is None else [np.transpose(self.shape.rescaled(mean, sd))]
+        return Population(mean=mean, sd=sd, components=components)
+
     def summary(self, trait: str) -> list[str]:
         """The groups' figures and the coefficients, with standard errors."""
         groups = [

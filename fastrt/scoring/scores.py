@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from fastrt.calibration import calibrate
+from fastrt.choices import FITTED_TRAITS
 from fastrt.data.core import Data
 from fastrt.data.results import Table, immutable
-from fastrt.errors import InputError
+from fastrt.errors import InputError, check_choice
 from fastrt.io.inputs import check_bank, kept_blocks
 from fastrt.io.marking import with_marking
 from fastrt.io.sitting import Overrides, sitting_blocks, under_rules
@@ -66,6 +67,15 @@ def _check_dimensions(bank: ItemBank, dimensions: Any) -> None:
         )
 
 
+def _check_trait(bank: ItemBank, trait: str) -> None:
+    check_choice("trait", trait, FITTED_TRAITS)
+    if trait == "flexible" and bank.population.shape is None:
+        raise InputError(
+            "--trait is for calibration, and the bank has a normal trait. Leave out either that "
+            "or the bank."
+        )
+
+
 def prepare(
     data: Any,
     bank: ItemBank | None,
@@ -83,6 +93,7 @@ def prepare(
     check_bank(bank)
     _check_model(bank, model, calibrating.get("guessing"))
     _check_dimensions(bank, calibrating.get("dimensions"))
+    _check_trait(bank, calibrating.get("trait", "normal"))
     ruled, notes = under_rules(bank, rules)
     blocks, remarks = sitting_blocks(data, options, ruled, rules.unscored)
     if "responses" in ruled.kinds and ruled.responses.assumed.any():
@@ -109,6 +120,7 @@ def score(
     model: str | Mapping[Any, str] | None = None,
     guessing: float | None = None,
     dimensions: Mapping[Any, Any] | None = None,
+    trait: str = "normal",
     unscored: Sequence[Any] | None = None,
     scale: Any = None,
     cuts: Mapping[Any, float | None] | None = None,
@@ -124,8 +136,8 @@ def score(
 
     `method`, `tuning`, `tol` and `max_iter` go to `estimate_speed`, and the two `ability_`
     options to `estimate_ability`. Without a bank, the data are calibrated first. `data` and
-    `options` are as in `calibrate`, and so are `model`, `guessing`, `unscored`, `scale` and
-    `cuts`; the last three override a bank's rules. `raw` adds or drops the raw score, which by
+    `options` are as in `calibrate`, and so are `model`, `guessing`, `trait`, `unscored`, `scale`
+    and `cuts`; the last three override a bank's rules. `raw` adds or drops the raw score, which by
     default comes with a key, a rule or a model other than the 2PL. A bank's key marks the
     responses unless they are scores already; where that is in doubt, `scored` says which.
     `use_times` is that of `estimate_ability`. `plausible` adds so many `plausible_values`.
@@ -150,7 +162,7 @@ def score(
         seed,
     )
     calibrating = {"model": model, "guessing": guessing, "nulls": screen, "seed": seed}
-    calibrating["dimensions"] = dimensions
+    calibrating |= {"trait": trait, "dimensions": dimensions}
     calibrating |= {"time_method": time_method, "response_method": response_method}
     if plausible and isinstance(bank, ItemBank):
         options = with_covariates(data, options, bank)
