@@ -159,14 +159,21 @@ def test_weighted_quantiles_are_those_of_repeated_values():
     assert_allclose(weighted_quantile(values, counts, 0.5), expected)
 
 
-@pytest.mark.parametrize("option", ["counts", "weight"])
-def test_the_reliability_of_a_frequency_table(shared, folder, option):
+@pytest.mark.parametrize(
+    ("options", "size"),
+    [
+        ({"counts": "freq"}, "1,000 persons"),
+        ({"weight": "freq"}, "1,000 persons"),
+        ({"weight": "freq", "as_is": "weights"}, "add up to 1,000"),
+    ],
+)
+def test_the_reliability_of_a_frequency_table(shared, folder, options, size):
     table = shared / "lsat7_counts.csv"
     bank = calibrate(table, responses="Item.*", counts="freq")
-    write_report(table, "r.html", bank, responses="Item.*", **{option: "freq"})
+    write_report(table, "r.html", bank, responses="Item.*", **options)
     text = summary_of(folder / "r.html")
     assert "reliability 0.45" in text
-    assert {"counts": "1,000 persons", "weight": "add up to 1,000"}[option] in text
+    assert size in text
 
 
 def test_only_clear_slopes_are_doubted(folder):

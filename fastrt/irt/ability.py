@@ -170,7 +170,8 @@ def timed_ability(
     from fastrt.irt.priors import place, shaped
 
     bank = bank.without_unscored()
-    placed, above = place(data, bank, speed, pooled=True), np.zeros((len(data), 0))
+    placed = place(data, bank, speed, pooled=True)
+    above: Floats = np.zeros((len(data), 0))
     if method == "eap" or len(cuts):
         scores = bank_scores(data, bank).cells("responses")
         priors = shaped(placed, bank, timed=True, pooled=True)
