@@ -3,6 +3,7 @@
 python3 scripts/run.py MODULE [ARGUMENTS], where MODULE is fastrt, pytest, ruff, mypy or bench.
 """
 
+import compileall
 import subprocess
 import sys
 import venv
@@ -23,6 +24,8 @@ if not stamp.exists() or stamp.read_bytes() != wanted:
     pip = [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
     subprocess.run([*pip, "--editable", f"{ROOT}{extra}"], stdout=sys.stderr, check=True)
     stamp.write_bytes(wanted)
+# An editable install, unlike any other, leaves this to each run where bytecode is not written.
+compileall.compile_dir(ROOT / "fastrt", quiet=1)
 try:
     sys.exit(subprocess.call([python, "-m", *sys.argv[1:]]))
 except KeyboardInterrupt:
