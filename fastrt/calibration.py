@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fastrt.choices import FITTED_TRAITS, RESPONSE_METHODS, TIME_METHODS
+from fastrt.choices import FITTED_TRAITS, JOINT_METHODS, RESPONSE_METHODS, TIME_METHODS
 from fastrt.data.core import Data, Kind, united
 from fastrt.errors import InputError, check_choice, counted, listing
 from fastrt.io.inputs import check_bank, kept_blocks
@@ -22,6 +22,12 @@ from fastrt.model.rules import Rules
 from fastrt.runtime.blocks import Blocks
 
 
+def _converged(fit: Any) -> ItemBank:
+    if not fit.converged:
+        raise InputError(f"{fit.message} Try the default method, add persons, or leave items out.")
+    return fit.bank
+
+
 def fit_models(
     blocks: Blocks[Data],
     kinds: Sequence[Kind],
@@ -29,6 +35,7 @@ def fit_models(
     response_method: str,
     anchors: ItemBank | None = None,
     seed: int | None = 0,
+    reference: str | None = None,
     **response_options: Any,
 ) -> ItemBank:
     banks = []
@@ -38,18 +45,19 @@ def fit_models(
         if kind == "times":
             from fastrt.timing.fit import fit_lognormal
 
-            fit = fit_lognormal(blocks, time_method, anchors=own, seed=seed)
+            fit = fit_lognormal(blocks, time_method, anchors=own, reference=reference, seed=seed)
         else:
             from fastrt.irt.fit import fit_irt
 
             fit = fit_irt(
-                blocks, method=response_method, anchors=own, seed=seed, **response_options
+                blocks,
+                method=response_method,
+                anchors=own,
+                reference=reference,
+                seed=seed,
+                **response_options,
             )
-        if not fit.converged:
-            raise InputError(
-                f"{fit.message} Try the default method, add persons, or leave items out."
-            )
-        banks.append(fit.bank)
+        banks.append(_converged(fit))
     return reduce(ItemBank.join, banks)
 
 
@@ -98,6 +106,8 @@ def calibrate(
     scale: Any = None,
     cuts: Mapping[Any, float | None] | None = None,
     anchors: ItemBank | None = None,
+    reference: str | None = None,
+    joint: bool = False,
     seed: int | None = 0,
     nulls: bool = True,
     **options: Any,
@@ -106,6 +116,9 @@ def calibrate(
 
     `data` may also be paths, which are streamed, or a Dask dataframe. `options` are then those
     of `read`, and `client` names a Dask client. A fit that does not converge is an error.
+
+    A `group` and `covariates` enter both models, and the `reference` group sets their scales.
+    `joint` fits the two models as one, by `fit_joint`.
 
     The bank stores the key, `omits` and these rules: `unscored` items (names, patterns or ranges),
     the `scale` (slope and intercept), and `cuts` (each level's name and least scaled score). Those
@@ -116,6 +129,11 @@ def calibrate(
     if dimensions is not None and (scale is not None or cuts):
         raise InputError("--scale and --cuts apply to one trait, so --dimensions takes neither.")
     check_choice("trait", trait, FITTED_TRAITS)
+    if joint:
+        if dimensions is not None or trait != "normal":
+            raise InputError("--joint fits one normal ability. Leave out --dimensions and --trait.")
+        check_choice("With joint, time_method", time_method, ("ml",))
+        check_choice("With joint, response_method", response_method, JOINT_METHODS)
     Rules().overridden(scale, cuts)  # to refuse bad ones before any work
     if anchors is not None:
         check_bank(anchors)
@@ -126,18 +144,17 @@ def calibrate(
     kinds = next(iter(blocks.map(attrgetter("kinds"))))
     if dimensions is not None and "responses" not in kinds:
         raise InputError("--dimensions applies to responses, but the data have only times.")
-    bank = fit_models(
-        blocks,
-        kinds,
-        time_method,
-        response_method,
-        anchors,
-        seed,
-        model=model,
-        guessing=guessing,
-        dimensions=dimensions,
-        trait=trait,
-    )
+    shared: dict[str, Any] = {"model": model, "guessing": guessing}
+    shared |= {"anchors": anchors, "reference": reference}
+    if joint:
+        from fastrt.joint.fit import fit_joint
+
+        if len(kinds) == 1:
+            raise InputError(f"--joint needs times and responses, but there are only {kinds[0]}.")
+        bank = _converged(fit_joint(blocks, method=response_method, **shared))
+    else:
+        shared |= {"dimensions": dimensions, "trait": trait}
+        bank = fit_models(blocks, kinds, time_method, response_method, seed=seed, **shared)
     if rules.keywords() or notes:
         bank = bank.replace(**rules.keywords(), notes=bank.notes + notes + remarks)
     if not nulls:

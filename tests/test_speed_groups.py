@@ -1,15 +1,20 @@
 """Groups and covariates for speed, and populations in the commands."""
 
 from dataclasses import replace
+from pathlib import Path
 
+import dask.dataframe as dd
 import numpy as np
 import oracle_speed_groups as oracle
 import pandas as pd
 import pytest
+from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 
 import fastrt
 from fastrt import Data, InputError, ItemBank, fit_lognormal
+from fastrt.report import write_report
+from fastrt.runtime.blocks import Blocks
 
 MEANS, SDS, EFFECTS = np.array([0, 0.4, -0.3]), np.array([0.3, 0.2, 0.4]), np.array([0.05, -0.1])
 
@@ -83,7 +88,6 @@ def test_robust_judges_each_person_by_their_own_group():
 
 @pytest.mark.parametrize("method", ["ml", "robust"])
 def test_long_data_in_blocks_give_the_same_fit(method):
-    from fastrt.runtime.blocks import Blocks
 
     times, group, covariates, _ = exam(900, booklets=True)
     data = Data.from_arrays(times, group=group * 10 + np.arange(900) % 7, covariates=covariates)
@@ -146,3 +150,69 @@ def test_an_anchored_bank_keeps_its_mean_speed_and_screens_by_it(tmp_path):
     pd.testing.assert_frame_equal(plain, shifted, atol=1e-3)
     drawn = [np.log(fastrt.simulate.exam(500, bank, seed=1).data.times) for bank in banks]
     assert_allclose(*drawn, atol=1e-5)
+
+
+LABELS = np.array(["007", "7", "<b>&x"])
+POPULATION = {"group": "site", "covariates": ["age"], "reference": "7"}
+
+
+@pytest.fixture(scope="module")
+def sitting():
+    times, group, covariates, _ = exam(1200, 8)
+    rng = np.random.default_rng(5)
+    theta = 0.5 * group + 0.2 * covariates[:, 0] + rng.normal(size=1200)
+    right = rng.logistic(size=times.shape) < theta[:, None] + np.linspace(-1.5, 0.5, 8)
+    columns = {"id": np.arange(1200), "site": LABELS[group], "age": covariates[:, 0]}
+    for item in range(8):
+        columns |= {f"rt_{item + 1}": times[:, item], f"resp_{item + 1}": right[:, item] * 1}
+    return pd.DataFrame(columns)
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **options) as cluster,
+        Client(cluster, set_as_default=False) as own,
+    ):
+        yield own
+
+
+@pytest.mark.parametrize("joint", [False, True])
+def test_calibrate_gives_both_traits_a_population_here_and_on_a_cluster(sitting, client, joint):
+    options = {"joint": joint, "nulls": False, **POPULATION}
+    bank = fastrt.calibrate(sitting, **options)
+    assert bank.population.groups == bank.speed_population.groups == list(LABELS)
+    assert_allclose(bank.population.mean, [-0.5, 0, 0.5], atol=0.2)
+    assert_allclose(bank.speed_population.mean, MEANS - MEANS[1], atol=0.06)
+    assert (bank.population.correlation is not None) == joint
+    spread = fastrt.calibrate(dd.from_pandas(sitting, npartitions=2), client=client, **options)
+    assert_allclose(packed(spread), packed(bank), atol=1e-4)
+    assert_allclose(spread.population.mean, bank.population.mean, atol=1e-3)
+
+
+def test_joint_refuses_what_it_cannot_do(sitting):
+    with pytest.raises(InputError, match="only times"):
+        fastrt.calibrate(exam(60)[0], joint=True)
+    with pytest.raises(InputError, match="time_method"):
+        fastrt.calibrate(sitting, "robust", joint=True)
+    with pytest.raises(InputError, match="for calibration"):
+        fastrt.score(sitting, exam(60, 8)[3], reference="7")
+
+
+def test_the_command_stores_populations_which_scores_ignore_and_the_report_shows(sitting, run):
+    sitting.to_csv("exam.csv", index=False)
+    options = ["--group", "site", "--covariates", "age", "--reference", "7", "--joint"]
+    said = run("calibrate", "exam.csv", *options, "-o", "bank.json").stderr
+    for trait in ("Speed", "Ability"):
+        assert f"{trait} by group (SE): 007 -0." in said
+        assert f"{trait} coefficients (SE): age 0." in said
+    bank, strangers = ItemBank.load("bank.json"), sitting.assign(site="new")
+    assert bank.population.correlation is not None
+    plain = fastrt.score(sitting.drop(columns=["site", "age"]), bank).to_pandas()
+    pd.testing.assert_frame_equal(fastrt.score(strangers, bank, group="site").to_pandas(), plain)
+    write_report(strangers, "report.html", bank, group="site")
+    page = Path("report.html").read_text(encoding="utf-8")
+    assert page.count('<td class="text">&lt;b&gt;&amp;x<td>0.333') == 2
+    assert "<b>&x" not in page
+    assert f"age<td>{bank.speed_population.coefficients['age']:.4g}" in page

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from fastrt.scoring.scores import Prepared
 
 DATA_ERROR, SYSTEM_ERROR, INTERRUPTED = 1, 3, 130  # click gives 2 for usage errors
+_MODEL_OPTIONS = ("model", "guessing", "trait", "dimensions", "reference", "joint")
 _TABLE_OPTIONS = ("scaling", "layout", "ability_sd", "lowest_code", "ignore_columns", "encoding")
 
 
@@ -153,7 +154,7 @@ class Job(ExitStack):
         from fastrt.scoring.plausible import with_covariates
         from fastrt.scoring.scores import prepare
 
-        chosen = {name: self.given[name] for name in ("model", "guessing", "trait", "dimensions")}
+        chosen = {name: self.given[name] for name in _MODEL_OPTIONS}
         files, reading = self.given["files"], self._reading()
         if self.given.get("plausible"):
             reading = with_covariates(files, reading, bank)
@@ -189,9 +190,7 @@ class Job(ExitStack):
         given = self.given
         self.progress("Calibrating")
         methods = given["time_method"], given["response_method"]
-        chosen = {
-            name: given[name] for name in ("model", "guessing", "trait", "dimensions", "seed")
-        }
+        chosen = {name: given[name] for name in (*_MODEL_OPTIONS, "seed")}
         chosen |= rules_of(given)._asdict()
         return calibrate(blocks, *methods, anchors=self.anchors, nulls=nulls, **chosen)
 

@@ -206,6 +206,10 @@ calibrating = _together(
     choice("--trait", choices.FITTED_TRAITS, "Flexible allows skewed or heavy-tailed ability."),
     choice("--time-method", choices.TIME_METHODS, "How to calibrate times."),
     choice("--response-method", choices.RESPONSE_METHODS, "How to calibrate responses."),
+    click.option(
+        "--reference", metavar="GROUP", help="The group that sets the scale.  [default: the first]"
+    ),
+    click.option("--joint", is_flag=True, help="Fit responses and times as one model."),
     click.option("--anchors", type=FILE, help="A bank of items that keep their values."),
     click.option(
         "--seed", type=click.IntRange(0), default=0, metavar="N", help="For all that is random."

@@ -399,9 +399,8 @@ class ItemBank(Result):
                 elif field in ("models", "categories"):
                     columns[field] = [column[row] for row in rows]
         columns |= other.rules.keywords()
-        return self.replace(
-            names=names, notes=self.notes + other.notes, population=other.population, **columns
-        )
+        notes = list(dict.fromkeys(self.notes + other.notes))
+        return self.replace(names=names, notes=notes, population=other.population, **columns)
 
     def columns(self) -> dict[str, Any]:
         model = self._responses

@@ -164,8 +164,13 @@ def _families(blocks: Blocks[Data], bank: ItemBank) -> dict[str, Any]:
     return {"model": model, "guessing": guessing.pop() if fixed else None}
 
 
-def _corrections(blocks: Blocks[Data], bank: ItemBank, notes: list[str]) -> dict[str, ItemBank]:
+def _corrections(
+    blocks: Blocks[Data], bank: ItemBank, own_bank: bool, notes: list[str]
+) -> dict[str, ItemBank]:
     banks, families = {}, _families(blocks, bank)
+    at_origin = np.flatnonzero(bank.population.mean == 0)
+    if own_bank and len(bank.population.groups) > 1 and at_origin.size:
+        families["reference"] = bank.population.groups[at_origin[0]]
     for name in ("ML", "eRBM", "iRBM", "iRBMp"):
         try:
             fit = fit_irt(blocks, method=name.lower(), **families)
@@ -197,7 +202,7 @@ def overview(
     }
     corrections, notes = {}, list[str]()
     if "responses" in kinds and persons <= _SMALL_SAMPLE and len(run.ledger.items) <= _SHORT_TEST:
-        corrections = _corrections(blocks, bank, notes)
+        corrections = _corrections(blocks, bank, own_bank, notes)
     items, (unusual, scores) = item_tables(blocks, bank, refit=not own_bank), _unusual(selected)
     return Overview(
         run=run,

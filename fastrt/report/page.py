@@ -24,6 +24,7 @@ from fastrt.item_checks.changes import bank_error
 from fastrt.model.bank import ItemBank
 from fastrt.report import figures
 from fastrt.report.overview import SAMPLE, Overview, overview
+from fastrt.report.populations import population_tables
 from fastrt.runtime.arrays import Floats
 from fastrt.runtime.atomic import PathLike, check_output, replacing
 from fastrt.runtime.blocks import Blocks
@@ -242,6 +243,7 @@ def write_page(
         notes=list(dict.fromkeys(notes)),
         concerns=_by_reason(found, concerns),
         tables=tables,
+        populations=population_tables(bank, found.kinds),
         sampled=run.ledger.persons > SAMPLE,
         speed_pictures=figures.speed_pictures(found),
         response_pictures=figures.response_pictures(found, doubtful),
@@ -269,23 +271,26 @@ def write_report(
     unscored: Any = None,
     scale: Any = None,
     cuts: Any = None,
+    reference: str | None = None,
+    joint: bool = False,
     **options: Any,
 ) -> None:
     """Write the report of `fastrt report`. The arguments are those of `score`."""
     check_output(path, as_paths(data))
-    rules, families = Overrides(unscored, scale, cuts), {"model": model, "guessing": guessing}
+    rules = Overrides(unscored, scale, cuts)
+    calibrating = {"model": model, "guessing": guessing, "reference": reference, "joint": joint}
     used = {
         "files": as_paths(data),
         "method": method,
         "level": level,
         "compromised": compromised,
         "model_nulls": model_nulls,
-        **families,
+        **calibrating,
         **rules._asdict(),
         **options,
     }
     own_bank = bank is None
-    blocks, bank, _ = prepare(data, bank, options, rules, families)
+    blocks, bank, _ = prepare(data, bank, options, rules, calibrating)
     if not own_bank:
         blocks = kept_blocks(blocks, {}, bank, Ledger())
     settings = Settings(

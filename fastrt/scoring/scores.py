@@ -91,6 +91,11 @@ def prepare(
         bank = calibrate(blocks, **calibrating, **rules._asdict())
         return Prepared(blocks, bank, bank.notes)
     check_bank(bank)
+    if calibrating.get("reference") is not None or calibrating.get("joint"):
+        raise InputError(
+            "--reference and --joint are for calibration, and a bank keeps its own scale and "
+            "model. Leave out either them or the bank."
+        )
     _check_model(bank, model, calibrating.get("guessing"))
     _check_dimensions(bank, calibrating.get("dimensions"))
     _check_trait(bank, calibrating.get("trait", "normal"))
@@ -128,6 +133,8 @@ def score(
     use_times: bool = False,
     plausible: int | None = None,
     seed: int = 0,
+    reference: str | None = None,
+    joint: bool = False,
     time_method: str = "ml",
     response_method: str = "auto",
     **options: Any,
@@ -140,6 +147,7 @@ def score(
     and `cuts`; the last three override a bank's rules. `raw` adds or drops the raw score, which by
     default comes with a key, a rule or a model other than the 2PL. A bank's key marks the
     responses unless they are scores already; where that is in doubt, `scored` says which.
+    `reference` and `joint` are for calibration.
     `use_times` is that of `estimate_ability`. `plausible` adds so many `plausible_values`.
     With `dimensions`, or a bank that has them, each trait has its own `theta_<name>`.
     """
@@ -164,6 +172,7 @@ def score(
     calibrating = {"model": model, "guessing": guessing, "nulls": screen, "seed": seed}
     calibrating |= {"trait": trait, "dimensions": dimensions}
     calibrating |= {"time_method": time_method, "response_method": response_method}
+    calibrating |= {"reference": reference, "joint": joint}
     if plausible and isinstance(bank, ItemBank):
         options = with_covariates(data, options, bank)
     blocks, bank, notes = prepare(
