@@ -10,8 +10,35 @@ from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Floats
 
 
+class BankFit(Result):
+    """A fit whose estimates and notes are in a bank."""
+
+    bank: ItemBank
+    loglik: float
+    n_persons: int
+    n_parameters: int
+
+    @property
+    def message(self) -> str:
+        return " ".join(self.bank.notes)
+
+    @property
+    def aic(self) -> float:
+        return aic(self.loglik, self.n_parameters)
+
+    @property
+    def bic(self) -> float:
+        return bic(self.loglik, self.n_parameters, self.n_persons)
+
+    def columns(self) -> dict[str, Any]:
+        return self.bank.columns()
+
+    def summary(self) -> list[str]:
+        return self.bank.notes
+
+
 @immutable
-class IrtFit(Result):
+class IrtFit(BankFit):
     """Item parameters of the response model. Items that were set aside have NaN.
 
     Covariances are over all intercepts (or first steps, then second ones and so on), then all
@@ -50,18 +77,6 @@ class IrtFit(Result):
         return self.bank.steps_se
 
     @property
-    def message(self) -> str:
-        return " ".join(self.bank.notes)
-
-    @property
-    def aic(self) -> float:
-        return aic(self.loglik, self.n_parameters)
-
-    @property
-    def bic(self) -> float:
-        return bic(self.loglik, self.n_parameters, self.n_persons)
-
-    @property
     def difficulty_se(self) -> Floats:
         difficulty = self.bank.difficulty
         variance = self.intercept_se**2 + difficulty * (
@@ -73,9 +88,6 @@ class IrtFit(Result):
     def columns(self) -> dict[str, Any]:
         columns = self.bank.columns()
         return columns | ({"difficulty_se": self.difficulty_se} if "difficulty" in columns else {})
-
-    def summary(self) -> list[str]:
-        return self.bank.notes
 
 
 def aic(loglik: float, parameters: int) -> float:

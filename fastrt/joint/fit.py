@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastrt.choices import JOINT_METHODS
-from fastrt.data.results import Result, immutable
+from fastrt.data.results import immutable
 from fastrt.errors import InputError, check_choice
 from fastrt.estimation.anchors import sound_anchors
 from fastrt.estimation.background import Background
@@ -15,7 +15,7 @@ from fastrt.estimation.sample import Sample
 from fastrt.io.inputs import check_bank
 from fastrt.irt.fit import request_for
 from fastrt.irt.methods import Resampling, fit_by, fit_default
-from fastrt.irt.result import aic, bic
+from fastrt.irt.result import BankFit
 from fastrt.joint.trait import Joint
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.threads import serial_blas
@@ -24,7 +24,7 @@ from fastrt.timing.ml import estimate_ml
 
 
 @immutable
-class JointFit(Result):
+class JointFit(BankFit):
     """Both models' item parameters, and the correlation of speed with ability."""
 
     bank: ItemBank
@@ -37,24 +37,6 @@ class JointFit(Result):
     n_persons: int
     n_parameters: int
     freed: list[str]  # anchors that had drifted, in either model
-
-    @property
-    def message(self) -> str:
-        return " ".join(self.bank.notes)
-
-    @property
-    def aic(self) -> float:
-        return aic(self.loglik, self.n_parameters)
-
-    @property
-    def bic(self) -> float:
-        return bic(self.loglik, self.n_parameters, self.n_persons)
-
-    def columns(self) -> dict[str, Any]:
-        return self.bank.columns()
-
-    def summary(self) -> list[str]:
-        return self.bank.notes
 
 
 @serial_blas

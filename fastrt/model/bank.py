@@ -15,10 +15,12 @@ from fastrt.data.cells import Cells
 from fastrt.data.core import KINDS, Kind, check_names
 from fastrt.data.results import FixedDict, FixedList, Result
 from fastrt.errors import InputError, check_choice, counted, listing
+from fastrt.model.arrays import ARRAYS, parameter_arrays
+from fastrt.model.columns import bank_columns
 from fastrt.model.document import Null, from_document, to_document
-from fastrt.model.families import DEFAULT, EXTRAS, FAMILIES
+from fastrt.model.families import DEFAULT, EXTRAS
 from fastrt.model.population import STANDARD, Population
-from fastrt.model.responses import BINARY, Categories, ResponseModel
+from fastrt.model.responses import Categories, ResponseModel
 from fastrt.model.rules import Rules, Scale
 from fastrt.model.traits import check_traits
 from fastrt.runtime.arrays import Bools, Floats, Ints, frozen
@@ -28,8 +30,6 @@ T = TypeVar("T")
 
 # How messages name the parameters that each measure needs.
 NEEDS: dict[Kind, str] = {"times": "alpha and beta", "responses": "slope and intercept"}
-_ESTIMATES = ("alpha", "beta", "slope", "steps", *EXTRAS)
-_ARRAYS = (*_ESTIMATES, *(f"{field}_se" for field in _ESTIMATES))
 _SETTINGS = ("speed_sd", "speed_population", "time_method", "nulls", "notes")
 _LARGEST = {"alpha": 1e6, "beta": 100.0}
 _FIXED = "An ItemBank cannot be changed. Make another with bank.replace({}=...)."
@@ -108,7 +108,7 @@ class ItemBank(Result):
             "intercept": intercept,
             "steps": steps,
         }
-        arrays = _arrays(given | more)
+        arrays = parameter_arrays(given | more)
         sizes = {len(array) for array in arrays.values()}
         pairs = zip(KINDS, (("alpha", "beta"), ("slope", "steps")), strict=True)
         present = {kind: len(arrays.keys() & pair) for kind, pair in pairs}
@@ -126,7 +126,7 @@ class ItemBank(Result):
             raise InputError(f"speed_sd must be a number of 0 or more, not {speed_sd}.")
         check_choice("time_method", time_method, TIME_METHODS)
         vars(self).update(
-            dict.fromkeys(_ARRAYS) | arrays,
+            dict.fromkeys(ARRAYS) | arrays,
             names=names,
             kinds=FixedList(kind for kind in KINDS if present[kind]),
             speed_sd=None if speed_sd is None else float(speed_sd),
@@ -394,7 +394,7 @@ class ItemBank(Result):
         for bank in (self, other):
             rows = np.array([bank._numbers.get(name, -1) for name in names])
             for field, column in bank.keywords().items():
-                if field in _ARRAYS:
+                if field in ARRAYS:
                     columns[field] = np.where(rows < 0, np.nan, column[rows].T).T
                 elif field in ("models", "categories"):
                     columns[field] = [column[row] for row in rows]
@@ -403,43 +403,7 @@ class ItemBank(Result):
         return self.replace(names=names, notes=notes, population=other.population, **columns)
 
     def columns(self) -> dict[str, Any]:
-        model = self._responses
-        estimates = {name: getattr(self, name) for name in ("alpha", "beta", "slope")}
-        errors = {name: getattr(self, f"{name}_se") for name in estimates}
-        if model is not None:
-            binary = model.scores == 2
-            if binary.any():
-                estimates["intercept"], errors["intercept"] = self.intercept, self.intercept_se
-            for step in range(0 if binary.all() else self.steps.shape[1]):
-                estimates[f"step_{step + 1}"] = self.steps[:, step]
-                errors[f"step_{step + 1}"] = (
-                    None if self.steps_se is None else self.steps_se[:, step]
-                )
-            for name, values in model.extras.items():
-                estimates[name], errors[name] = values, getattr(self, f"{name}_se")
-        columns = {"item": list(self.names)}
-        if model is not None and set(model.models) != {DEFAULT}:
-            columns["model"] = list(model.models)
-        found = estimates | {f"{name}_se": error for name, error in errors.items()}
-        found["difficulty"] = self.difficulty if "intercept" in estimates else None
-        columns |= {name: column for name, column in found.items() if column is not None}
-        return columns if model is None else columns | self._reading_columns()
-
-    def _reading_columns(self) -> dict[str, Any]:
-        """The codes and the population, unless they are those of a plain 2PL or 3PL."""
-        model, columns = self.responses, dict[str, Any]()
-        ordinal = not all(FAMILIES[name].binary for name in set(model.models))
-        if ordinal or set(model.categories) != {BINARY}:
-            columns["categories"] = [
-                " ".join(map(str, own or ())) for own in model.stated_categories()
-            ]
-        if traits := list(self.population.traits):
-            columns["trait"] = [[*traits, None][own] for own in self.trait_numbers]
-            columns["trait_sd"] = np.append(self.population.trait_sd, np.nan)[self.trait_numbers]
-        elif self.population.prior != STANDARD.prior or "rasch" in model.models:
-            for name, value in zip(("mean", "sd"), self.population.prior, strict=True):
-                columns[f"ability_{name}"] = np.full(len(self), value)
-        return columns
+        return bank_columns(self)
 
     def summary(self) -> list[str]:
         return [f"ItemBank: {counted(len(self), 'item')}; {' and '.join(self.kinds)}.", *self.notes]
@@ -523,32 +487,3 @@ class ItemBank(Result):
 
 def _from_keywords(keywords: dict[str, Any]) -> ItemBank:
     return ItemBank(**keywords)
-
-
-def _array(field: str, given: Any, axes: int) -> Floats:
-    try:
-        array = np.array(given, dtype=float)
-    except (TypeError, ValueError):
-        raise InputError(f"{field} must hold numbers, one for each item.") from None
-    if array.ndim != axes:
-        entry = "one entry" if axes == 1 else "one row, padded with NaN,"
-        raise InputError(f"{field} must have {entry} for each item, not shape {array.shape}.")
-    array.setflags(write=False)  # so that no view of it can be made writable
-    return array.view()
-
-
-def _arrays(given: dict[str, Any]) -> dict[str, Floats]:
-    """The parameters that were given. Intercepts are the one step of each item."""
-    if unknown := given.keys() - {*_ARRAYS, "intercept", "intercept_se"}:
-        raise TypeError(f"ItemBank has no keyword {listing(sorted(unknown))}")
-    arrays = {}
-    for field, values in given.items():
-        if values is None:
-            continue
-        array = _array(field, values, 2 if field.startswith("steps") else 1)
-        if field.startswith("intercept"):
-            field, array = field.replace("intercept", "steps"), array[:, None]
-        if field in arrays:
-            raise InputError("Give intercept or steps, not both.")
-        arrays[field] = array
-    return {field: arrays[field] for field in _ARRAYS if field in arrays}
