@@ -1,6 +1,6 @@
 """The slides' study with two correlated traits, and the coverage of their correlation.
 
-Run from the project's folder: python -m scripts.dimensions_study [REPLICATIONS]
+Run from the project's folder: python -m scripts.dimensions_study [TIMES AS MANY REPLICATIONS]
 """
 
 import sys
@@ -13,7 +13,9 @@ from fastrt import InputError, fit_irt, simulate
 from scripts.pages import markdown_table, rewrite
 from scripts.slides_study import true_bank
 
-SIZES, CORRELATIONS, ITEMS = (100, 250, 1000), (0.5, 0.9), 10
+CORRELATIONS, ITEMS = (0.5, 0.9), 10
+# Persons, method and replications.
+CELLS = ((100, "ml", 150), (100, "irbmp", 150), (1000, "ml", 600))
 METHODS = {"ml": "ML", "irbmp": "iRBMp"}
 DIMENSIONS = {"first": f"1-{ITEMS}", "second": f"{ITEMS + 1}-{2 * ITEMS}"}
 
@@ -40,6 +42,7 @@ def condition(design: tuple[int, float, str, int]) -> list[object]:
         persons,
         correlation,
         METHODS[method],
+        replications,
         f"{np.mean(slopes):z.3f}",
         f"{np.sqrt(np.mean(np.square(slopes))):.2f}",
         f"{np.mean(misses):z.3f}",
@@ -49,15 +52,16 @@ def condition(design: tuple[int, float, str, int]) -> list[object]:
     ]
 
 
-def main(replications: int = 1000) -> None:
-    designs = [(*cell, replications) for cell in product(SIZES, CORRELATIONS, METHODS)]
+def main(times: int = 1) -> None:
+    designs = [
+        (persons, correlation, method, times * replications)
+        for correlation, (persons, method, replications) in product(CORRELATIONS, CELLS)
+    ]
     with ProcessPoolExecutor() as pool:
         rows = list(pool.map(condition, designs))
-    header = ["Persons", "r", "Method", "Slope bias", "RMSE", "Bias of r", "Coverage of r"]
-    table = markdown_table([*header, "At the limit", "Failed"], rows)
-    rewrite(
-        "dimensions.md", "dimensions", f"{table}\n\nEach row has {replications:,} replications."
-    )
+    header = ["Persons", "r", "Method", "Replications", "Slope bias", "RMSE", "Bias of r"]
+    header += ["Coverage of r", "At the limit", "Failed"]
+    rewrite("dimensions.md", "dimensions", markdown_table(header, rows))
 
 
 if __name__ == "__main__":

@@ -191,14 +191,15 @@ def test_subscores_match_the_oracle(count, correlation):
     scores = naive.simulate(MIXED, rng.normal(size=40), rng, 0.1)
     scores[0, traits == 1] = np.nan
     size = 121 if count == 2 else 51
+    scores[1] = np.nan
     expected = np.array(
         oracle_dimensions.eap(scores, MIXED, traits, matrix * np.outer(sds, sds), size)
     )
-    expected[:, 0, 1] = np.nan
+    expected[:, 0, 1] = expected[:, 1] = np.nan
     found = estimate_ability(scores, bank)
     assert_allclose([found.thetas, found.errors], expected, atol=1e-5)
     assert_allclose(found.theta_b_se, expected[1, :, 1], atol=1e-5)
-    assert found.to_pandas().status[:2].tolist() == ["no_responses", "ok"]
+    assert found.to_pandas().status[:3].tolist() == ["ok", "no_responses", "ok"]
     assert not hasattr(found, "theta")
 
 

@@ -10,7 +10,7 @@ from fastrt.estimation.optimize import Point
 from fastrt.irt.design import design_of
 from fastrt.irt.dimensions import sums
 from fastrt.irt.dimensions.grid import Grid, Layout
-from fastrt.irt.dimensions.posterior import WHOLE_ROWS, WINDOW_ROWS
+from fastrt.irt.dimensions.posterior import WHOLE_ROWS, window_rows
 from fastrt.irt.dimensions.prior import Correlated
 from fastrt.irt.kernels.steps import em_step
 from fastrt.irt.likelihood import Likelihood
@@ -48,7 +48,7 @@ class Multidimensional(Likelihood):
     def _of_items(self, by_value: Any) -> Any:
         return np.concatenate([by_value[: len(self.items)], np.zeros_like(by_value[:1])])
 
-    def distribution(self, values: Floats) -> Correlated:
+    def correlated(self, values: Floats) -> Correlated:
         return Correlated(*np.split(values[self.own], [self.count]))
 
     def grid(self, values: Floats, prior: Correlated) -> Grid | None:
@@ -56,7 +56,7 @@ class Multidimensional(Likelihood):
 
     def rough(self, x: Floats) -> Point | None:
         values, size = self.map.values(x), len(self.items)
-        prior, own = self.distribution(values), frozen(self._of_items(values))
+        prior, own = self.correlated(values), frozen(self._of_items(values))
         if (grid := self.grid(own, prior)) is None or not grid.table.min() > -np.inf:
             return None
         counts, value, moments = self.blocks.total(
@@ -93,7 +93,7 @@ class Multidimensional(Likelihood):
     def _total(self, func: Callable[..., Any], terms: DimensionTerms, *more: Any) -> Any:
         lines = self._plain.score_lines(terms.of_items, terms.grid.nodes)
         first = sums.Derivatives(self._plain.slots, lines, terms.prior.derivatives(1, self.free))
-        rows = WINDOW_ROWS[self.count]
+        rows = window_rows(terms.grid)
         return self.blocks.total(sums.by_chunks, func, rows, terms.grid, first, *more)
 
     def information(self, terms: Any) -> tuple[Floats, Floats]:

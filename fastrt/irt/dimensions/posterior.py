@@ -15,6 +15,12 @@ from fastrt.runtime.blocks import Blocks
 _NEGLIGIBLE = 1e-9  # a node's share of a posterior
 # Persons in a chunk, by the number of traits.
 WHOLE_ROWS, WINDOW_ROWS = {2: 1024, 3: 128}, {2: 192, 3: 24}
+_CHUNK_POINTS = 1 << 22
+
+
+def window_rows(grid: Grid) -> int:
+    """Fewer on a fine grid, whose windows are large."""
+    return min(WINDOW_ROWS[grid.prior.ndim], max(_CHUNK_POINTS // grid.prior.size, 2))
 
 
 def chunks_of(block: Patterns, size: int) -> Blocks[Chunk]:

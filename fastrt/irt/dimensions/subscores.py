@@ -32,7 +32,7 @@ class Subscores(Result):
     thetas: Floats
     errors: Floats
     answers: Ints
-    codes: Ints  # by person: the first status of a trait that is not "ok"
+    codes: Ints  # by person: among the traits with answers, the first status that is not "ok"
     method: str
     data: Data
 
@@ -116,5 +116,6 @@ def subscores(data: Data, bank: ItemBank, method: str, tuning: float | None) -> 
             np.array([getattr(own, field) for own in each])
             for field in ("theta", "se", "n_items", "codes")
         )
+    codes = np.where((answers == 0) & answers.any(axis=0), OK, codes)
     first = codes[(codes != OK).argmax(axis=0), np.arange(len(data))].astype(np.int32)
     return Subscores(names, thetas.T, errors.T, answers.T.astype(np.int32), first, method, data)

@@ -1,5 +1,6 @@
 """Correlated traits as a fit takes them: which item is on which, and what is reported."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -116,7 +117,7 @@ class Dimensions(Trait):
 
     def steadied(self, objective: Any) -> Likelihood:
         values = objective.map.initial
-        if objective.grid(values, objective.distribution(values)) is None:
+        if objective.grid(values, objective.correlated(values)) is None:
             raise InputError(
                 f"{self.count} traits take at most {MOST_NODES[self.count]} nodes each, and this "
                 "test needs more. Lower fineness, or fit fewer traits at a time."
@@ -148,7 +149,7 @@ class Dimensions(Trait):
 
     def population(self, fitted: Fitted) -> Population:
         objective: Any = fitted.objective
-        prior, angles = objective.distribution(fitted.values), len(pairs(self.count))
+        prior, angles = objective.correlated(fitted.values), len(pairs(self.count))
         correlation, whole = prior.correlation(), fitted.covariances.whole
         errors = np.full(correlation.shape, np.nan)
         if whole is not None:
@@ -165,20 +166,20 @@ class Dimensions(Trait):
         )
 
     def notes(self, population: Population) -> list[str]:
-        correlation, sizes = population.correlation, []
+        correlation, errors, sizes = population.correlation, population.correlation_se, []
         for name, sd in zip(self.names, population.trait_sd, strict=True):
             size = counted(len(self.traits[name]), "item")
             sizes.append(f"{name} ({size}{'' if sd == 1 else f', SD {sd:.3f}'})")
         named = {at: f"{self.names[at[0]]} with {self.names[at[1]]}" for at in pairs(self.count)}
         figures = (
-            f"{name} {correlation[at]:.3f} ({population.correlation_se[at]:.3f})"
+            f"{name} {correlation[at]:.3f}" + f" ({errors[at]:.3f})" * math.isfinite(errors[at])
             for at, name in named.items()
         )
         notes = [f"Traits: {', '.join(sizes)}. Correlation (SE): {'; '.join(figures)}."]
         if alike := [name for at, name in named.items() if _at_limit(correlation)[at]]:
             notes.append(
-                f"The correlation of {' and of '.join(alike)} is at its limit of {LIMIT}, and has "
-                "no standard error. These data cannot tell those traits apart: make them one."
+                f"At the limit of {LIMIT}, with no standard error: {'; '.join(alike)}. These data "
+                "cannot tell those traits apart: make them one."
             )
         elif np.linalg.eigvalsh(correlation)[0] < 1 - LIMIT + _NEAR_LIMIT:
             notes.append(
