@@ -273,6 +273,8 @@ def test_what_is_not_supported_is_refused(fitted):
         fit_irt(apart, dimensions=TWO)
     with pytest.raises(InputError, match="no --group"):
         fit_irt(Data.from_arrays(None, responses, group=np.arange(1500) % 2), dimensions=TWO)
+    with pytest.raises(InputError, match="takes normal traits"):
+        fit_irt(responses, dimensions=TWO, trait="flexible")
     with pytest.raises(InputError, match="no --anchors"):
         fit_irt(responses, dimensions=TWO, anchors=fitted[1].bank.trait("a"))
 

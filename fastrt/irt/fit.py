@@ -110,6 +110,8 @@ def fit_irt(
     """
     check_choice("method", method, RESPONSE_METHODS)
     check_choice("trait", trait, FITTED_TRAITS)
+    if dimensions is not None and trait != "normal":
+        raise InputError("--dimensions takes normal traits, so leave out --trait.")
     check_whole(replicates=(replicates, 2), seed=(seed or 0, 0))
     sample = Sample(data, "responses", weights, counts, as_is)
     request = request_for(sample, model, guessing, anchors, reference, fineness, dimensions)
