@@ -201,3 +201,49 @@ def test_the_command(sitting, run):
     assert "2 plausible values each (seed 4)" in run("score", "exam.csv", *options.split()).stderr
     expected = plausible_values(frame, bank, 2, 4, **DESCRIBED).values
     assert_allclose(pd.read_csv("out.csv")[["pv_1", "pv_2"]], expected, atol=1e-5)
+
+
+def traits_bank(count, rho):
+    items, correlation = (ITEMS["mixed"] * count), np.full((count, count), rho)
+    np.fill_diagonal(correlation, 1)
+    traits = {name: range(5 * at + 1, 5 * at + 6) for at, name in enumerate("abc"[:count])}
+    sds = np.array([1, 1.3, 0.8])[:count]
+    population = Population(traits=traits, correlation=correlation, trait_sd=sds)
+    return bank_of(items, population=population), correlation * np.outer(sds, sds)
+
+
+@pytest.mark.parametrize(("count", "rho"), [(2, -0.6), (2, 0.95), (3, 0.8)])
+def test_several_traits_are_drawn_together(count, rho):
+    (bank, covariance), nodes = traits_bank(count, rho), np.linspace(-6, 6, 61)
+    rng, points = np.random.default_rng(5), np.stack(np.meshgrid(*[nodes] * count), -1)
+    points = points.reshape(-1, count)
+    rows = np.array(
+        [
+            naive.simulate(ITEMS["mixed"], own, rng)[:count]
+            for own in (np.zeros(3), np.array([30.0, -30, 30]), np.ones(3))
+        ]
+    )
+    rows[2, 0] = np.nan
+    for row in rows:
+        logs = stats.multivariate_normal(cov=covariance).logpdf(points)
+        for trait, own in enumerate(row):
+            by_node = naive.log_likelihoods(own[None], ITEMS["mixed"], nodes)[0]
+            logs += by_node[nodes.searchsorted(points[:, trait])]
+        weights = special.softmax(logs)
+        draws = plausible_values(np.tile(row.ravel(), (400, 1)), bank, 50).values.reshape(-1, count)
+        for direction in (*np.eye(count), np.array([1, -1, 0])[:count], np.ones(count)):
+            found, mean = draws @ direction, weights @ points @ direction
+            sd = np.sqrt(weights @ (points @ direction - mean) ** 2)
+            assert abs(found.mean() - mean) < 0.03 * sd
+            assert abs(found.std() - sd) < 0.025 * sd
+
+
+def test_each_trait_has_its_columns_in_any_order_of_rows():
+    bank = traits_bank(2, 0.7)[0]
+    scores = naive.simulate(ITEMS["mixed"] * 2, np.zeros(50), np.random.default_rng(6), 0.2)
+    data = Data.from_arrays(responses=scores, persons=range(50))
+    values = plausible_values(data, bank, 3).values
+    table = fastrt.score(data.take(np.arange(49, 9, -1)), bank, plausible=2)
+    assert_allclose([table.pv_a_1, table.pv_b_2], [values[:9:-1, 0, 0], values[:9:-1, 1, 1]])
+    with pytest.raises(InputError, match="bank of one"):
+        plausible_values(data, bank, use_times=True)

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from fastrt.data.cells import Cells
+from fastrt.errors import InputError
 from fastrt.irt.counted import weights_above
 from fastrt.irt.kernels.draws import Findings, Lattice, Priors, personal_posteriors
 from fastrt.irt.kernels.grid import Extent, grid_bounds
@@ -34,12 +35,13 @@ def _extent(priors: Priors, narrowest: float) -> Extent:
     centres, sds = priors.components[..., 1], priors.components[..., 2]
     lowest = widest * math.floor(priors.means.min() / widest + centres.min())
     highest = widest * math.ceil(priors.means.max() / widest + centres.max())
-    return Extent(lowest, highest, narrowest, widest * float(sds.max()))
+    return Extent(min(lowest, 0.0), max(highest, 0.0), narrowest, widest * float(sds.max()))
 
 
 def _lattice(bank: ItemBank, chosen: Selection | None, extent: Extent, longest: int) -> Lattice:
     whole = bank.remember(("selection", None), bank.responses.select)
-    assert whole is not None
+    if whole is None:
+        raise InputError("None of a trait's items counts: they are unscored, or set aside.")
     spacing = grid_bounds(whole.items.formulas, whole.values, extent, longest, _FINENESS)[2]
     items, values, numbers = chosen or whole
     low, high, _ = grid_bounds(items.formulas, values, extent, longest, _FINENESS)

@@ -19,6 +19,7 @@ from fastrt.model.population import EVERYONE, Population
 from fastrt.runtime.arrays import Floats, Ints, frozen
 from fastrt.timing.speed import Speed, block_speed, examine_with_bank
 
+STANDARD_SHAPE = frozen(np.array([[0.0, 0.0, 1.0]]))  # the normal, as `Priors.components`
 _LEAST_SD = 0.02  # of the whole population's; a grid must resolve every prior
 _FARTHEST_MEAN = 20.0  # in the whole population's SDs
 # In SDs. Whoever is faster or slower still is outside the model, and gains or loses no more.
@@ -41,16 +42,8 @@ class Link(NamedTuple):
     noise: float  # a variance
 
 
-def check_one_trait(bank: ItemBank, purpose: str) -> None:
-    if traits := getattr(bank.population, "traits", None):
-        raise InputError(
-            f"{purpose} a bank of one trait, and this one has {listing(traits)}. Calibrate each "
-            "trait's items on their own."
-        )
-
-
 def check_joint(bank: ItemBank) -> None:
-    check_one_trait(bank, "--use-times needs")
+    bank.population.check_one_trait()
     if bank.population.correlation is None or bank.speed_sd is None or len(bank.kinds) < 2:
         raise InputError(
             "--use-times needs the correlation of speed with ability, which this bank lacks. "
@@ -182,7 +175,7 @@ def shaped(placed: Placed, bank: ItemBank, timed: bool, pooled: bool) -> Shaped:
     """The priors as the kernel takes them, with the shape of a flexible trait."""
     population = bank.population
     sds = np.array([population.prior[1]]) if pooled else population.sd
-    shapes = np.tile([0.0, 0.0, 1.0], (len(sds), 1, 1))
+    shapes = np.tile(STANDARD_SHAPE, (len(sds), 1, 1))
     if population.components is not None:
         groups = [None] if pooled else range(len(sds))
         shapes = np.array([_standard_rows(population.mixture(group)) for group in groups])

@@ -12,8 +12,9 @@ from fastrt.errors import InputError, counted
 from fastrt.io.inputs import as_paths, check_bank
 from fastrt.io.ledger import Ledger, Receipt, receipt
 from fastrt.io.sitting import sitting_blocks
-from fastrt.irt.plausible import Pending, Repeats, check_draws, draw_block, draw_columns
+from fastrt.irt.plausible import Pending, check_draws, draw_block, draw_columns, finished
 from fastrt.irt.priors import check_joint, covariates_of, robust_speed
+from fastrt.irt.streams import Repeats
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Floats
 from fastrt.timing.speed import examine_with_bank
@@ -23,12 +24,13 @@ from fastrt.timing.speed import examine_with_bank
 class PlausibleValues(Result):
     """Draws of each person's ability. They describe groups, and are no scores for persons."""
 
-    values: Floats  # persons by draws
+    values: Floats  # persons by draws, and by traits where there are several
+    traits: list[str]
     labels: dict[str, Any]  # the IDs and the kept columns
     notes: list[str]
 
     def columns(self) -> dict[str, Any]:
-        return self.labels | draw_columns(self.values)
+        return self.labels | draw_columns(self.values, self.traits)
 
     def summary(self) -> list[str]:
         return list(self.notes)
@@ -88,7 +90,7 @@ def plausible_values(
     sketch: Sketch | None = None
     for drawn in blocks.map(_draw, bank, draws, seed, use_times):
         ledger.add(drawn.receipt)
-        values.append(repeats.finish(drawn.draws, bank))
+        values.append(finished(drawn.draws, bank, repeats))
         labels.append(drawn.labels)
         sketch = drawn.sketch if sketch is None else sketch + drawn.sketch
     if not ledger.rows:
@@ -98,6 +100,7 @@ def plausible_values(
     ledger.close()
     return PlausibleValues(
         np.concatenate(values),
+        list(bank.population.traits),
         {name: join_columns([own[name] for own in labels]) for name in labels[0]},
         [*ledger.summary(), describe_draws(bank, draws, seed, use_times), *notes],
     )

@@ -19,8 +19,9 @@ from fastrt.errors import check_choice, counted, listing
 from fastrt.io.inputs import scorable
 from fastrt.io.ledger import Ledger, Receipt, receipt
 from fastrt.irt.ability import check_has_prior
-from fastrt.irt.plausible import Pending, Repeats, check_draws, draw_block, draw_columns
+from fastrt.irt.plausible import Pending, check_draws, draw_block, draw_columns, finished
 from fastrt.irt.priors import check_joint, robust_speed
+from fastrt.irt.streams import Repeats
 from fastrt.model.bank import NEEDS, ItemBank
 from fastrt.runtime.arrays import Floats
 from fastrt.runtime.blocks import Blocks
@@ -247,7 +248,8 @@ class Run:
     def _finished(self, scored: Scored, ids: Any) -> Any:
         columns = _columns(scored.table) | scored.closing
         if scored.draws is not None:
-            columns |= draw_columns(self._repeats.finish(scored.draws, self.bank))
+            values = finished(scored.draws, self.bank, self._repeats)
+            columns |= draw_columns(values, self.bank.population.traits)
         taken = scored.id_column in columns
         self._id_column = self._id_column or ("person" if taken else scored.id_column)
         columns = {self._id_column: ids} | columns
