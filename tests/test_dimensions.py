@@ -238,7 +238,6 @@ def test_nothing_takes_the_bank_for_one_trait(fitted, folder):
         lambda: fastrt.report.write_report(data, "report.html", bank),
         lambda: fastrt.score(data, bank, scale=(100, 500)),
         lambda: simulate.exam(10, bank),
-        lambda: fastrt.plausible_values(data, bank),
         lambda: estimate_ability(data, bank, use_times=True),
     ):
         with pytest.raises(InputError, match=r"'?a'?, '?b'?"):

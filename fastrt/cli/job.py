@@ -151,8 +151,7 @@ class Job(ExitStack):
 
     def sitting(self, bank: "ItemBank") -> "Prepared":
         """The files, for one pass, and this bank under the rules that the command gives."""
-        from fastrt.scoring.plausible import with_covariates
-        from fastrt.scoring.scores import prepare
+        from fastrt.scoring.scores import prepare, with_covariates
 
         chosen = {name: self.given[name] for name in _MODEL_OPTIONS}
         files, reading = self.given["files"], self._reading()
@@ -192,6 +191,7 @@ class Job(ExitStack):
         methods = given["time_method"], given["response_method"]
         chosen = {name: given[name] for name in (*_MODEL_OPTIONS, "seed")}
         chosen |= rules_of(given)._asdict()
+        chosen["joint"] |= given.get("use_times", False)
         return calibrate(blocks, *methods, anchors=self.anchors, nulls=nulls, **chosen)
 
     def settings(self, screen: bool) -> "Settings":

@@ -265,7 +265,7 @@ scoring = _together(
         help="Its constant: 4, or 1 for huber.",
     ),
     choice("--ability-method", choices.ABILITY_METHODS, "The estimator of ability."),
-    click.option("--use-times", is_flag=True, help="Let speed inform ability; needs a joint bank."),
+    click.option("--use-times", is_flag=True, help="Let speed inform ability, as --joint fits."),
     click.option(
         "--raw/--no-raw", default=None, help="The raw score.  [default: unless it is a plain 2PL]"
     ),

@@ -78,10 +78,11 @@ def posteriors(
     )
     if not rows:
         return out
-    (priors, narrowest), matched = shaped, bank.match(scores, "responses")
+    # Arrays that come from a cluster are writable, for which the kernel would compile again.
+    priors, matched = Priors(*map(frozen, shaped.priors)), bank.match(scores, "responses")
     key = None if isinstance(matched, slice) else matched.tobytes()
     chosen = bank.remember(("selection", key), lambda: bank.responses.select(matched))
-    extent, answers = _extent(priors, narrowest), scores.row_counts(scores.observed())
+    extent, answers = _extent(priors, shaped.narrowest), scores.row_counts(scores.observed())
     doublings = np.ceil(np.log2(np.maximum(answers, _FEWEST_ANSWERS))).astype(int)
     for power in np.flatnonzero(np.bincount(doublings)).tolist():
         make = partial(_lattice, bank, chosen, extent, 1 << power)

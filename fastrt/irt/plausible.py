@@ -8,11 +8,11 @@ import numpy as np
 from fastrt.choices import MAX_DRAWS
 from fastrt.data.cells import Cells
 from fastrt.data.core import Data
-from fastrt.errors import InputError, check_whole
+from fastrt.errors import InputError, check_whole, counted
 from fastrt.irt.coding import bank_scores
 from fastrt.irt.dimensions.draws import correlated_draws
 from fastrt.irt.personal import posteriors
-from fastrt.irt.priors import Shaped, check_conditioned, place, shaped
+from fastrt.irt.priors import Shaped, check_conditioned, covariates_of, place, shaped
 from fastrt.irt.streams import Repeats, branched, person_keys
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Array, Floats, Ints
@@ -32,6 +32,16 @@ def draw_columns(values: Floats, traits: Iterable[str]) -> dict[str, Floats]:
         for prefix, own in zip(prefixes, np.atleast_3d(values).T, strict=True)
         for number, column in enumerate(own, 1)
     }
+
+
+def describe_draws(bank: ItemBank, draws: int, seed: int, use_times: bool) -> str:
+    covariates = covariates_of(bank.population)
+    given = ["answers"] + ["group"] * (len(bank.population.groups) > 1)
+    given += [counted(len(covariates), "covariate")] * bool(covariates) + ["speed"] * use_times
+    return (
+        f"{counted(draws, 'plausible value')} each (seed {seed}), given {', '.join(given)}. "
+        "They are for figures about groups, and are no scores for persons."
+    )
 
 
 class Pending(NamedTuple):

@@ -47,8 +47,10 @@ def check_joint(bank: ItemBank) -> None:
     if bank.population.correlation is None or bank.speed_sd is None or len(bank.kinds) < 2:
         raise InputError(
             "--use-times needs the correlation of speed with ability, which this bank lacks. "
-            "Estimate it with fastrt.fit_joint(data), and score with that fit's bank."
+            "Calibrate with --joint (fit_joint in Python), and score with that bank."
         )
+    if bank.population.components is not None:
+        raise InputError("--use-times needs a normal trait, and this bank has a flexible one.")
 
 
 def covariates_of(population: Population) -> list[str]:

@@ -8,15 +8,23 @@ from fastrt.data.checks.sketch import Sketch
 from fastrt.data.core import Data
 from fastrt.data.persons import join_columns
 from fastrt.data.results import Result, id_column, immutable
-from fastrt.errors import InputError, counted
-from fastrt.io.inputs import as_paths, check_bank
+from fastrt.errors import InputError
+from fastrt.io.inputs import check_bank
 from fastrt.io.ledger import Ledger, Receipt, receipt
-from fastrt.io.sitting import sitting_blocks
-from fastrt.irt.plausible import Pending, check_draws, draw_block, draw_columns, finished
-from fastrt.irt.priors import check_joint, covariates_of, robust_speed
+from fastrt.io.sitting import Overrides
+from fastrt.irt.plausible import (
+    Pending,
+    check_draws,
+    describe_draws,
+    draw_block,
+    draw_columns,
+    finished,
+)
+from fastrt.irt.priors import check_joint, robust_speed
 from fastrt.irt.streams import Repeats
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Floats
+from fastrt.scoring.scores import prepare, with_covariates
 from fastrt.timing.speed import examine_with_bank
 
 
@@ -34,23 +42,6 @@ class PlausibleValues(Result):
 
     def summary(self) -> list[str]:
         return list(self.notes)
-
-
-def describe_draws(bank: ItemBank, draws: int, seed: int, use_times: bool) -> str:
-    covariates = covariates_of(bank.population)
-    given = ["answers"] + ["group"] * (len(bank.population.groups) > 1)
-    given += [counted(len(covariates), "covariate")] * bool(covariates) + ["speed"] * use_times
-    return (
-        f"{counted(draws, 'plausible value')} each (seed {seed}), given {', '.join(given)}. "
-        "They are for figures about groups, and are no scores for persons."
-    )
-
-
-def with_covariates(source: Any, options: dict[str, Any], bank: ItemBank) -> dict[str, Any]:
-    """A file's covariates need no naming, since the bank knows their names."""
-    names = covariates_of(bank.population)
-    unnamed = names and as_paths(source) and not options.get("covariates")
-    return options | {"covariates": names} if unnamed else options
 
 
 class _Drawn(NamedTuple):
@@ -85,7 +76,7 @@ def plausible_values(
     check_draws("draws", draws, seed)
     if use_times:
         check_joint(bank)
-    blocks, notes = sitting_blocks(data, with_covariates(data, options, bank), bank)
+    blocks, bank, notes = prepare(data, bank, with_covariates(data, options, bank), Overrides(), {})
     ledger, repeats, values, labels = Ledger(), Repeats(), [], []
     sketch: Sketch | None = None
     for drawn in blocks.map(_draw, bank, draws, seed, use_times):

@@ -19,13 +19,19 @@ from fastrt.errors import check_choice, counted, listing
 from fastrt.io.inputs import scorable
 from fastrt.io.ledger import Ledger, Receipt, receipt
 from fastrt.irt.ability import check_has_prior
-from fastrt.irt.plausible import Pending, check_draws, draw_block, draw_columns, finished
+from fastrt.irt.plausible import (
+    Pending,
+    check_draws,
+    describe_draws,
+    draw_block,
+    draw_columns,
+    finished,
+)
 from fastrt.irt.priors import check_joint, robust_speed
 from fastrt.irt.streams import Repeats
 from fastrt.model.bank import NEEDS, ItemBank
 from fastrt.runtime.arrays import Floats
 from fastrt.runtime.blocks import Blocks
-from fastrt.scoring.plausible import describe_draws
 from fastrt.timing.speed import examine_with_bank
 
 if TYPE_CHECKING:

@@ -10,12 +10,12 @@ from fastrt.choices import FITTED_TRAITS
 from fastrt.data.core import Data
 from fastrt.data.results import Table, immutable
 from fastrt.errors import InputError, check_choice
-from fastrt.io.inputs import check_bank, kept_blocks
+from fastrt.io.inputs import as_paths, check_bank, kept_blocks
 from fastrt.io.marking import with_marking
 from fastrt.io.sitting import Overrides, sitting_blocks, under_rules
+from fastrt.irt.priors import covariates_of
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.blocks import Blocks
-from fastrt.scoring.plausible import with_covariates
 from fastrt.scoring.run import Run, Settings
 
 
@@ -74,6 +74,13 @@ def _check_trait(bank: ItemBank, trait: str) -> None:
             "--trait is for calibration, and the bank has a normal trait. Leave out either that "
             "or the bank."
         )
+
+
+def with_covariates(source: Any, options: dict[str, Any], bank: ItemBank) -> dict[str, Any]:
+    """A file's covariates need no naming, since the bank knows their names."""
+    names = covariates_of(bank.population)
+    unnamed = names and as_paths(source) and not options.get("covariates")
+    return options | {"covariates": names} if unnamed else options
 
 
 def prepare(
@@ -148,7 +155,8 @@ def score(
     default comes with a key, a rule or a model other than the 2PL. A bank's key marks the
     responses unless they are scores already; where that is in doubt, `scored` says which.
     `reference` and `joint` are for calibration.
-    `use_times` is that of `estimate_ability`. `plausible` adds so many `plausible_values`.
+    `use_times` is that of `estimate_ability`; without a bank it implies `joint`.
+    `plausible` adds so many `plausible_values`.
     With `dimensions`, or a bank that has them, each trait has its own `theta_<name>`.
     """
     screen = screen or level is not None or compromised is not None or model_nulls
@@ -172,7 +180,7 @@ def score(
     calibrating = {"model": model, "guessing": guessing, "nulls": screen, "seed": seed}
     calibrating |= {"trait": trait, "dimensions": dimensions}
     calibrating |= {"time_method": time_method, "response_method": response_method}
-    calibrating |= {"reference": reference, "joint": joint}
+    calibrating |= {"reference": reference, "joint": joint or (use_times and bank is None)}
     if plausible and isinstance(bank, ItemBank):
         options = with_covariates(data, options, bank)
     blocks, bank, notes = prepare(
