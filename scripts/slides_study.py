@@ -1,5 +1,7 @@
 """The simulation of Jamil and Kosmidis's slides, with the jackknife and bootstrap on a subset.
 
+flexible_study.py and families_study.py extend it.
+
 Run from the project's folder: python -m scripts.slides_study
 """
 

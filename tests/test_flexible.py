@@ -118,7 +118,7 @@ def test_a_normal_trait_keeps_it_identified(method):
         normal, flexible = (fit_irt(responses, "2pl", method, trait=own) for own in FITTED_TRAITS)
         assert flexible.converged and np.isnan(normal.normality_p)
         distances.append(np.abs(flexible.bank.slope - normal.bank.slope) / normal.slope_se)
-    assert np.mean(distances) < 0.4
+    assert np.mean(distances) < 0.5
 
 
 @pytest.mark.parametrize("model", ["rasch", "3pl", "graded", "partial"])

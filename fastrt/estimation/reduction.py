@@ -32,7 +32,7 @@ def estimate_erbm(objective: Objective, ml: Estimate, inverse: Floats) -> Estima
     assert ml.curvature is not None
     step = -inverse @ penalty(objective, ml.curvature, inverse)[1]
     # The bias is of a smaller order than the standard error, or the expansion does not hold.
-    if (step**2 < inverse.diagonal() * objective.unit).all():
+    if (step**2 <= inverse.diagonal() * objective.unit).all():
         point = objective.exact(ml.x + step)
         if point is not None and point.terms.inverse is not None:
             return Estimate(point.x, objective.loglik(point.x, point.value), point.terms)

@@ -55,6 +55,7 @@ class Design:
         # Where each item's own block lies among the blocks of all values, and in a whole matrix.
         places, pairs = free.cumsum().reshape(free.shape) - 1, free[:, :, None] & free[:, None]
         self.places = np.where(free, places, -1)
+        self.shape_places = self.places[self.size :, LOG_SD + 1 : trait.width].ravel()
         self.in_blocks = np.flatnonzero(pairs)
         self.in_matrix = (places[:, :, None] * len(rows) + places[:, None])[pairs]
 

@@ -129,7 +129,8 @@ def _compared(fit: IrtFit, normal: IrtFit) -> IrtFit:
         f"AIC {fit.aic - normal.aic:+z,.1f}, BIC {fit.bic - normal.bic:+z,.1f} (lower is better)."
     )
     if not math.isnan(p := normal.normality_p):
-        note += f" Test of normality: p {'< 0.001' if p < 0.001 else f'= {p:.3f}'}."
+        shared = ", against a departure in all groups" * (len(fit.bank.population.groups) > 1)
+        note += f" Test of normality{shared}: p {'< 0.001' if p < 0.001 else f'= {p:.3f}'}."
     bank = fit.bank.replace(notes=[*fit.bank.notes, note])
     return replace(fit, bank=bank, normality_p=p, normal_loglik=normal.loglik)
 

@@ -3,6 +3,8 @@
 from copy import copy
 from typing import NamedTuple
 
+import numpy as np
+
 from fastrt.errors import InputError, listing
 from fastrt.estimation.ml import SMALL_WORK, estimate_ml
 from fastrt.estimation.reduction import estimate_erbm, estimate_irbm
@@ -12,6 +14,7 @@ from fastrt.irt.likelihood import MOST_PARAMETERS
 from fastrt.irt.problem import Problem, Request
 from fastrt.irt.reporting import report
 from fastrt.irt.result import IrtFit
+from fastrt.runtime.arrays import Floats, Ints
 
 
 class Resampling(NamedTuple):
@@ -38,6 +41,14 @@ def _implicit(problem: Problem, method: str) -> IrtFit:
     return report(problem, Choice(objective, estimate, method))
 
 
+def _holding(inverse: Floats, places: Ints) -> Floats:
+    """j⁻¹ for the other parameters, and zeros for these."""
+    rows = inverse[places]
+    held = inverse - rows.T @ np.linalg.solve(rows[:, places], rows)
+    held[places] = held[:, places] = 0.0
+    return held
+
+
 def _explicit(problem: Problem, method: str, resampling: Resampling) -> IrtFit:
     """A correction that is added to the ML estimate."""
     objective, notes = problem.objective, tuple[str, ...]()
@@ -48,6 +59,10 @@ def _explicit(problem: Problem, method: str, resampling: Resampling) -> IrtFit:
         estimate = ml._replace(failure=f"it needs a finite ML estimate, but {reason}")
     elif method == "erbm":
         estimate = estimate_erbm(objective, ml, inverse)
+        # Near a normal trait, a flexible one's shape is too poorly known for the bias expansion.
+        if estimate.failure and len(shape := objective.design.shape_places):
+            estimate = estimate_erbm(objective, ml, _holding(inverse, shape))
+            notes = ("The trait's shape is held at its ML estimate.",)
     else:
         estimate, failed = estimate_resampled(objective, ml, inverse, method, *resampling)
         if failed and not estimate.failure:

@@ -434,7 +434,8 @@ class ItemBank(Result):
         from fastrt.io.parameters.writing import write_table
 
         write_table(self, path, style, scaling)
-        if rules := [*self.rules.keywords(), *["correlations"] * bool(self.population.traits)]:
+        lost = [*self.rules.keywords(), *["correlations"] * bool(self.population.traits)]
+        if rules := lost + ["flexible trait"] * (self.population.components is not None):
             logging.getLogger("fastrt").warning(
                 "A table holds the parameters alone, without the bank's %s. Score with a .json "
                 "bank, which keeps them.",
