@@ -12,7 +12,7 @@ import numpy as np
 from fastrt.choices import MAX_HESSIAN_ITEMS
 from fastrt.data.core import Data
 from fastrt.errors import InputError, listing
-from fastrt.estimation.background import Background, membership
+from fastrt.estimation.background import membership
 from fastrt.estimation.inverse import positive_inverse
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Floats
@@ -100,9 +100,8 @@ def _information(model: GroupLikelihood, alpha: Floats, sd: Floats, items: int) 
     on_effects, on_means, on_variances, diagonals = model.summaries.total(
         _speed_sums, alpha**2, sd**2, len(model.background.terms), items
     )
-    on_beta = on_alpha = np.zeros((0, 0))
-    if items:
-        on_beta, on_alpha, *_ = item_information(model, alpha, sd**2)
+    none = np.zeros((0, 0))
+    on_beta, on_alpha = item_information(model, alpha, sd**2)[:2] if items else (none, none)
     corner = np.block([[on_beta, on_effects[:, :items].T], [on_effects]])
     return [
         _bordered(corner, on_means, diagonals[0]),
@@ -114,7 +113,7 @@ def _score_products(
     block: Data, bank: ItemBank, priors: GroupPriors, items: int
 ) -> tuple[Any, ...]:
     """Σ weight² · score · scoreᵀ, as the arguments of `_bordered` for each matrix in turn."""
-    background: Background = priors.background
+    background = priors.background
     sums: list[Any] = [0.0] * 6
     for chunk in map(block.take, block.cells("times").chunks()):
         scores, root = person_scores(chunk, bank, *priors.of(chunk)), np.sqrt(chunk.mass(2))
@@ -151,7 +150,7 @@ def group_errors(
     background, groups, sd = model.background, len(sd), np.maximum(np.abs(sd), 1e-5)
     items = len(names) if len(names) <= MAX_HESSIAN_ITEMS else 0
     informations, own = _information(model, alpha, sd, items), np.arange(-groups, 0)
-    holds = model.holds[1], model.holds[0] / (2 * sd) ** 2
+    holds = model.holds[1], model.holds[0] / (2 * sd**2) ** 2
     products: list[Any] = [None, None]
     if weighted is not None:
         sums = weighted.total(_score_products, bank_at(names, alpha, beta), model.priors(x), items)

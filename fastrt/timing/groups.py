@@ -26,8 +26,9 @@ from fastrt.timing.likelihood import (
     spanning_offsets,
 )
 
-# The least spreads among small groups, of means and of SDs, in units of the usual SD.
-_MEAN_SPREAD, _SD_SPREAD = 1.5, 0.25
+# The least spreads, among small groups, of means in units of the SD, and of log SDs.
+_MEAN_SPREAD, _LOG_SD_SPREAD = 1.5, 0.25
+_LEAST_SD = 0.02  # from which a climb starts, since 0 is stationary
 _WIDEST_STAND_INS = 512
 
 
@@ -93,13 +94,15 @@ def _moments(
 
 
 def _masses(summary: Summary, groups: int) -> tuple[Floats]:
-    found = (np.bincount(rows.groups, rows.mass, groups) for rows in summary.rows)
-    return (sum(found, np.zeros(groups)),)
+    masses = np.zeros(groups)
+    for rows in summary.rows:
+        masses += np.bincount(rows.groups, rows.mass, groups)
+    return (masses,)
 
 
 class GroupLikelihood(Likelihood):
-    """Small groups' μ lean on the mean of all, and their σ on `usual_sd`, with the precisions in
-    `holds`. `units` is the weight of one person in each group."""
+    """Small groups' log σ lean on `usual_log_sd`, and their μ on the mean of all, with the
+    precisions in `holds`. `units` is the weight of one person in each group."""
 
     def __init__(
         self, summaries: Blocks[Summary], used: Bools, free: Bools, background: Background
@@ -112,7 +115,7 @@ class GroupLikelihood(Likelihood):
         self.shares, self.present = masses / masses.sum(), summaries.total(_masses, size)[0] > 0
         self.units = np.full(size, masses.sum() / background.persons.sum())
         np.divide(masses, background.persons, out=self.units, where=masses > 0)
-        self.holds, self.usual_sd = np.zeros((2, size)), 0.0
+        self.holds, self.usual_log_sd = np.zeros((2, size)), 0.0
 
     def unpack(self, x: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         return np.exp(x[self.alphas]) * self.used, x[: len(self.used)], x[self.sds], x[self.means]
@@ -124,15 +127,16 @@ class GroupLikelihood(Likelihood):
             x = np.concatenate([x[:-2], of_groups, np.zeros(len(self.background.terms))])
         small = self.background.small | ~self.present
         for rounds_left in (2, 1, 0) if small.any() else ():
-            found = np.array([np.abs(x[self.sds]), x[self.means]])
+            x = x.copy()
+            x[self.sds] = np.maximum(np.abs(x[self.sds]), _LEAST_SD)
+            found = np.array([np.log(x[self.sds]), x[self.means]])
             middle = found @ self.shares
-            self.usual_sd = middle[0]
-            least = np.array([_SD_SPREAD, _MEAN_SPREAD]) * max(self.usual_sd, 0.02)
+            self.usual_log_sd = middle[0]
+            least = np.array([_LOG_SD_SPREAD, _MEAN_SPREAD * np.exp(middle[0])])
             variances = np.maximum((found - middle[:, None]) ** 2 @ self.shares, least**2)
             self.holds = np.outer(1 / variances, small * self.units)
             if rounds_left:
-                x = maximize(self, self(x), 1e-3, 15).x.copy()
-                x[self.sds] = np.maximum(np.abs(x[self.sds]), 0.02)
+                x = maximize(self, self(x), 1e-3, 15).x
         return x
 
     def centred(self, x: Floats, origin: Floats | None = None) -> Floats:
@@ -152,22 +156,25 @@ class GroupLikelihood(Likelihood):
         per_item, value, per_group, by_effect = self.summaries.total(
             _moments, alpha, beta, sd, mean, x[self.effects]
         )
-        sums, precision = Moments(*per_item, value, *per_group[:3]), alpha * alpha
-        offsets = np.array([sd - self.usual_sd, mean - self.shares.dot(mean)])
+        sums, precision = Moments._make([*per_item, value, *per_group[:3]]), alpha * alpha
+        held_sd = np.where(self.holds[0] > 0, sd, 1.0)  # The others' may be 0.
+        log_sd = np.log(np.abs(held_sd))
+        offsets = np.array([log_sd - self.usual_log_sd, mean - self.shares.dot(mean)])
         pulls = self.holds * offsets
         gradient = np.concatenate(
             [
                 *self.by_items(precision, sums),
-                2 * sd * sums.by_variance - pulls[0],
+                2 * sd * sums.by_variance - pulls[0] / held_sd,
                 per_group[3] - pulls[1] + self.shares * pulls[1].sum(),
                 by_effect,
             ]
         )
+        on_sd = 4 * sd * sd * sums.on_variance + 2 * np.abs(sums.by_variance)
         diagonal = np.concatenate(
             [
                 precision * sums.seen,
                 2 * sums.seen,
-                4 * sd * sd * sums.on_variance + 2 * np.abs(sums.by_variance) + self.holds[0],
+                on_sd + self.holds[0] / held_sd**2,
                 sums.on_mean + self.holds[1],
                 np.full(len(by_effect), np.sum(sums.on_mean)),
             ]
