@@ -117,7 +117,7 @@ def _level_and_tilt(items: Alike, counts: Counts, pivot: Floats, sd: float) -> F
     return np.array([level, tilt / sd])
 
 
-def _information(trace: Trace, answers: Floats) -> Floats:
+def own_information(trace: Trace, answers: Floats) -> Floats:
     """By item and two of its values."""
     lines = trace.gradients.reshape(*trace.gradients.shape[:2], -1)
     weights = (trace.chances * answers[:, None]).reshape(len(lines), 1, -1)
@@ -140,7 +140,7 @@ def _bank_covariance(items: Alike, bank: ItemBank) -> Floats:
     mean, sd = bank.population.prior
     density = np.exp(bank.population.log_density(mean + sd * _STANDARD_GRID))
     trace = items.trace(mean + sd * _STANDARD_GRID, gradients=True)
-    information = _information(trace, density[None] / density.sum())
+    information = own_information(trace, density[None] / density.sum())
     information *= (errors[:, :, None] > 0) & (errors[:, None] > 0)
     shared = np.outer(sd * items.values[:, 0], items.shift) ** 2
     inverse_persons = np.full(len(rows), 1e-3)
@@ -153,7 +153,7 @@ def _bank_covariance(items: Alike, bank: ItemBank) -> Floats:
     return one_person * scales[:, :, None] * scales[:, None]
 
 
-def _level_and_tilt_information(
+def level_and_tilt_information(
     items: Alike, trace: Trace, answers: Floats, theta: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """The level and the tilt as directions among the values; the information between those and
@@ -163,17 +163,17 @@ def _level_and_tilt_information(
         [np.tile(items.shift, (len(centre), 1)), -np.outer(centre, items.shift)], 1
     )
     directions[:, 1, 0] = 1
-    return directions, directions @ _information(trace, answers), np.column_stack([total, squares])
+    return directions, directions @ own_information(trace, answers), np.column_stack([total, squares])
 
 
 def _beside_level_and_tilt(items: Alike, counts: Counts, trace: Trace) -> tuple[Floats, Floats]:
     """The score and the information for the values, which a level and a tilt leave over."""
     answers = counts.answers
-    directions, between, own = _level_and_tilt_information(items, trace, answers, counts.theta)
+    directions, between, own = level_and_tilt_information(items, trace, answers, counts.theta)
     regression = (between / own[:, :, None]).swapaxes(1, 2)
     pull = np.einsum("iakq,ikq->ia", trace.gradients, counts.by_score)
     pull -= (regression @ directions @ pull[:, :, None])[:, :, 0]
-    return pull, _information(trace, answers) - regression @ between
+    return pull, own_information(trace, answers) - regression @ between
 
 
 def _floor(items: Alike, counts: Counts, chances: Floats) -> Floats:
@@ -218,7 +218,7 @@ def _refit_alike(items: Alike, counts: Counts, bank: ItemBank) -> Refit:
     # Information halfway between the two curves gives about the likelihood ratio's z.
     halfway = items.moved(level / 2, tilt / 2, pivot).trace(theta, gradients=True)
     centre = _moments(answers * halfway.information, theta)[1]
-    _, between, own = _level_and_tilt_information(items, halfway, answers, theta)
+    _, between, own = level_and_tilt_information(items, halfway, answers, theta)
     covariance, carried = _bank_covariance(items, bank), between / own[:, :, None]
     in_bank = carried @ covariance @ carried.swapaxes(1, 2)
     apart = -in_bank[:, 0, 1] / (in_bank[:, 1, 1] + 1e-12)

@@ -95,7 +95,7 @@ def item_tables(blocks: Blocks[Data], bank: ItemBank, refit: bool = True) -> Ite
     )
 
 
-def _sitting(data: Any, bank: ItemBank, options: dict[str, Any]) -> Blocks[Data]:
+def sitting(data: Any, bank: ItemBank, options: dict[str, Any]) -> Blocks[Data]:
     check_bank(bank)
     data, options, _ = with_marking(data, options, bank)
     return kept_blocks(data, options, bank)
@@ -106,7 +106,7 @@ def item_fit(data: Any, bank: ItemBank, **options: Any) -> Table:
 
     `data` and `options` are as in `calibrate`.
     """
-    return item_tables(_sitting(data, bank, options), bank, refit=False).fit
+    return item_tables(sitting(data, bank, options), bank, refit=False).fit
 
 
 def item_drift(data: Any, bank: ItemBank, **options: Any) -> Table:
@@ -114,4 +114,4 @@ def item_drift(data: Any, bank: ItemBank, **options: Any) -> Table:
 
     A group that is faster or abler as a whole is no drift. α is compared by its logarithm.
     """
-    return item_tables(_sitting(data, bank, options), bank).drift
+    return item_tables(sitting(data, bank, options), bank).drift
