@@ -163,7 +163,11 @@ def level_and_tilt_information(
         [np.tile(items.shift, (len(centre), 1)), -np.outer(centre, items.shift)], 1
     )
     directions[:, 1, 0] = 1
-    return directions, directions @ own_information(trace, answers), np.column_stack([total, squares])
+    return (
+        directions,
+        directions @ own_information(trace, answers),
+        np.column_stack([total, squares]),
+    )
 
 
 def _beside_level_and_tilt(items: Alike, counts: Counts, trace: Trace) -> tuple[Floats, Floats]:

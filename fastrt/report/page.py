@@ -23,6 +23,7 @@ from fastrt.irt.reporting import doubtful_keys
 from fastrt.item_checks.changes import bank_error
 from fastrt.model.bank import ItemBank
 from fastrt.report import figures
+from fastrt.report.dif import dif_section
 from fastrt.report.overview import SAMPLE, Overview, overview
 from fastrt.report.populations import population_tables
 from fastrt.runtime.arrays import Floats
@@ -211,6 +212,8 @@ def write_page(
         kind: _table(bank.names, _item_columns(bank, kind, columns), concerns[kind])
         for kind in found.kinds
     }
+    dif = dif_section(blocks, found.sample, bank, options.get("reference"))
+    tables |= {name: _table(bank.names, own) for name, own in dif.tables.items()}
     if found.corrections:
         tables["corrections"] = _corrections_table(found.corrections)
     doubtful = [
@@ -241,7 +244,8 @@ def write_page(
         tests=_TESTS,
         measures=measures,
         notes=list(dict.fromkeys(notes)),
-        concerns=_by_reason(found, concerns),
+        concerns=_by_reason(found, concerns) | dif.concerns,
+        dif=dif,
         tables=tables,
         populations=population_tables(bank, found.kinds),
         sampled=run.ledger.persons > SAMPLE,

@@ -122,7 +122,7 @@ def contrasts(cells: Evidence, basis: Bools) -> tuple[Contrast, Contrast]:
     precision = others(held.precision)
     enough = np.minimum(cells.answers, others(held.answers)) > FEWEST_ANSWERS - 0.5
     enough &= np.minimum(cells.precision, precision) >= _LEAST_PRECISION
-    enough &= _sum(enough, 1) >= _FEWEST_ITEMS
+    enough &= enough.sum(axis=1, keepdims=True) >= _FEWEST_ITEMS
     tilt, tilt_precision = _shared_tilt(cells)
     apart = against_others(cells.centre, held.precision)
     uniform = Contrast(

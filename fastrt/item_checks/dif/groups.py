@@ -24,7 +24,7 @@ class Groups(NamedTuple):
         """Persons without a group are numbered after the last."""
         return group_numbers(block, [*self.names, MISSING])
 
-    def sums(self, block: Data, kind: Kind, bank: ItemBank, terms: list[Floats]) -> Floats:
+    def sums(self, block: Data, kind: Kind, bank: ItemBank, terms: list[Any]) -> Floats:
         """By term, group and the bank's item. Each term has a value for each cell."""
         cells, size = block.cells(kind), len(self.names)
         members = membership(self.numbers(block), size + 1).T

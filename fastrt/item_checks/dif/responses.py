@@ -55,7 +55,9 @@ class _Pass(NamedTuple):
     pooling: Floats | None  # each cell's weight in the pooled counts
 
 
-def _by_group(block: Data, bank: ItemBank, chosen: Selection, groups: Groups) -> dict[int, Patterns]:
+def _by_group(
+    block: Data, bank: ItemBank, chosen: Selection, groups: Groups
+) -> dict[int, Patterns]:
     numbers = chosen.numbers[bank.match(block.cells("responses"), "responses")]
     scores = bank_scores(block, bank)
     scores = Data(responses=scores.responses, weights=block.weights, counts=block.counts)

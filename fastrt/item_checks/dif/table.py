@@ -67,12 +67,12 @@ def _part(
         other_size: other.size,
         f"{prefix}nonuniform_p": other.p,
     }
-    cells = {}
+    cells: dict[str, Array] = {}
     for name, own in ((size, uniform.cells), (other_size, other.cells)):
         error = np.where(np.isnan(own.size), np.nan, np.sqrt(own.variance))
         cells |= {name: own.size, f"{name}_se": error, f"{name}_p": 2 * ndtr(-np.abs(own.z))}
     kind, notes = "times" if prefix else "responses", []
-    untested = np.isnan(uniform.cells.size).all(axis=1)
+    untested = np.isfinite(uniform.cells.size).sum(axis=1) == 0
     if groups.reference is not None:
         untested[groups.reference] = False
     if untested.any():
@@ -109,14 +109,14 @@ def _responses(blocks: Blocks[Data], bank: ItemBank, groups: Groups) -> _Part:
 
 
 def _times(blocks: Blocks[Data], bank: ItemBank, groups: Groups) -> _Part:
-    length, spread = time_dif(blocks, bank, groups)
-    both = compared(length, groups.reference)[0], compared(spread, groups.reference)[0]
+    found = time_dif(blocks, bank, groups)
+    both = found.contrasts(groups.reference)
     verdict = Verdict.of(both, (LEAST_LOG_TIME, LEAST_LOG_SPREAD), groups.reference)
-    return _part(verdict, length, groups, ("time_", "log_time_gap", "log_spread_gap"), -1)
+    return _part(verdict, found.length, groups, ("time_", "log_time_gap", "log_spread_gap"), -1)
 
 
 def _by_group(cells: dict[str, Array], bank: ItemBank, groups: Groups) -> Table:
-    items, members = np.isfinite(list(cells.values())).any(axis=0).T.nonzero()
+    items, members = np.isfinite(list(cells.values())).sum(axis=0).T.nonzero()
     columns = {name: own[members, items] for name, own in cells.items()}
     labels = {
         "item": np.array(bank.names, object)[items],
@@ -140,7 +140,10 @@ def dif_table(blocks: Blocks[Data], bank: ItemBank, reference: Any = None) -> Di
         with np.errstate(divide="ignore", invalid="ignore"):
             part = (_times if kind == "times" else _responses)(blocks, bank, groups)
         prefix = "time_" * (kind == "times")
-        flag, tested = part.columns[f"{prefix}dif_flag"], np.isfinite(part.columns[f"{prefix}dif_p"])
+        flag, tested = (
+            part.columns[f"{prefix}dif_flag"],
+            np.isfinite(part.columns[f"{prefix}dif_p"]),
+        )
         flagged = f": {listing(names[flag])}" if flag.any() else ""
         notes.append(
             f"{kind.capitalize()}: {tested.sum():,} of {counted(len(bank), 'item')} had enough to "

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fastrt.data.core import Data
-from fastrt.item_checks.dif.contrasts import Agreement, Evidence, Line, agree, settled
+from fastrt.item_checks.dif.contrasts import Agreement, Contrast, Evidence, Line, agree, settled
 from fastrt.item_checks.dif.groups import Groups
+from fastrt.item_checks.dif.verdicts import compared
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Floats
 from fastrt.runtime.blocks import Blocks
@@ -20,6 +21,14 @@ _BORROWED = 20  # A cell's variance leans on its item's as on this many times.
 class TimeDif(NamedTuple):
     length: Agreement  # in log seconds
     spread: Agreement  # in the log of the residual SD
+
+    def contrasts(self, reference: int | None) -> tuple[Contrast, Contrast]:
+        spread = compared(self.spread, reference)[0]
+        # A log variance is skewed. This gives the likelihood ratio's z where one side is small.
+        lopsided = 2 / (self.spread.linked.precision * spread.variance) - 1
+        ratio = 2 * spread.size * lopsided
+        skew = np.where(abs(ratio) < 1e-4, 1, 0.5 * ratio**2 / (np.expm1(ratio) - ratio))
+        return compared(self.length, reference)[0], Contrast(spread.size, spread.variance * skew)
 
 
 def _sums(block: Data, bank: ItemBank, groups: Groups, offsets: Floats) -> tuple[Floats]:
@@ -47,7 +56,8 @@ def _sums(block: Data, bank: ItemBank, groups: Groups, offsets: Floats) -> tuple
 
 
 def time_dif(blocks: Blocks[Data], bank: ItemBank, groups: Groups) -> TimeDif:
-    offsets, none = np.zeros((2, len(groups.names), len(bank)))
+    none: Floats = np.zeros((len(groups.names), len(bank)))
+    offsets = none
     ones, length, spread = np.ones(len(bank)), None, None
     for rounds in range(_ROUNDS):
         weight, squared, own, first, second, fourth = blocks.total(_sums, bank, groups, offsets)[0]
