@@ -13,8 +13,8 @@ from fastrt.choices import FITTED_TRAITS, TRAITS
 from scripts.pages import markdown_table, rewrite
 from scripts.slides_study import true_bank
 
-ITEMS, SIZES, REPLICATIONS = 15, (250, 2000, 5000), 100
-TESTED_SIZES, TESTED_REPLICATIONS = (500, 1000, 5000), {"normal": 1000, "t5": 200, "beta": 200}
+ITEMS, SIZES, REPLICATIONS = 15, (250, 5000), 100
+TESTED_SIZES, TESTED_REPLICATIONS = (500, 5000), {"normal": 1000, "t5": 200, "beta": 200}
 BANK = true_bank(ITEMS)
 
 

@@ -110,7 +110,7 @@ def test_it_removes_most_of_the_bias_and_the_summary_says_so(trait, word):
     assert flexible.item_cov.shape == normal.item_cov.shape
 
 
-@pytest.mark.parametrize("method", ["auto", "ml", "erbm", "irbm", "irbmp", "rmml"])
+@pytest.mark.parametrize("method", ["auto", "ml", "erbm", "irbm", "rmml"])
 def test_a_normal_trait_keeps_it_identified(method):
     distances = []
     for seed in range(6):

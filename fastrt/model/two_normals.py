@@ -6,6 +6,7 @@ log ratio of their SDs, before that is bounded.
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ SHAPE, GAP = slice(2, WIDTH), 3
 # The prior on the shape. Were it centred on a normal, the search would start on a saddle.
 CENTRE, SPREAD = np.array([-0.7, 0.0, 0.5]), np.array([1.0, 1.5, 0.6])
 _LARGEST_LOG_RATIO = 2.0  # so that no component becomes a spike
+_USUAL_ORDER = 2
 
 
 class Component(NamedTuple):
@@ -27,9 +29,17 @@ class Component(NamedTuple):
     log_sd: Series
 
 
-def _components(values: Floats, order: int) -> tuple[Component, Component]:
+def _key(values: Floats) -> bytes:
+    """One evaluation of the likelihood asks for the same series several times."""
+    return values[:, :WIDTH].tobytes()
+
+
+@lru_cache(maxsize=2)
+def _components(values: bytes, order: int) -> tuple[Component, Component]:
     """Each series is a column, by group."""
-    mean, log_sd, odds, gap, unbounded = variables(values[:, None, :WIDTH], order)
+    mean, log_sd, odds, gap, unbounded = variables(
+        np.frombuffer(values).reshape(-1, 1, WIDTH), order
+    )
     log_ratio = ((unbounded * (2 / _LARGEST_LOG_RATIO)).expit() * 2 - 1) * _LARGEST_LOG_RATIO
     log_first = -odds.softplus()
     second = odds.expit()
@@ -48,15 +58,16 @@ def components(values: Floats) -> Floats:
     return np.stack(
         [
             np.hstack([np.exp(own.log_share.value), own.mean.value, np.exp(own.log_sd.value)])
-            for own in _components(values, 0)
+            for own in _components(_key(values), _USUAL_ORDER)
         ],
         axis=1,
     )
 
 
-def _log_density(values: Floats, nodes: Floats, order: int) -> Series:
+@lru_cache(maxsize=2)
+def _log_density(values: bytes, grid: bytes, order: int) -> Series:
     """By group and node, up to a constant."""
-    heights = []
+    nodes, heights = np.frombuffer(grid), []
     for own in _components(values, order):
         # A quadratic in θ, so that only its three coefficients need products of series.
         bend = (own.log_sd * -2).exp() * -0.5
@@ -69,11 +80,11 @@ def _log_density(values: Floats, nodes: Floats, order: int) -> Series:
 def log_masses(values: Floats, nodes: Floats) -> Floats:
     """The log of each group's share at each node of an even grid."""
     cell = (nodes[1] - nodes[0]) / math.sqrt(2 * math.pi)
-    return _log_density(values, nodes, 0).value + math.log(cell)
+    return _log_density(_key(values), nodes.tobytes(), _USUAL_ORDER).value + math.log(cell)
 
 
 def derivatives(values: Floats, nodes: Floats, order: int) -> Derivatives:
     """Those beyond `order` are empty."""
-    series = _log_density(values, nodes, order)
+    series = _log_density(_key(values), nodes.tobytes(), max(order, _USUAL_ORDER))
     found = [np.moveaxis(series.derivatives(own), 1, -1) for own in range(1, order + 1)]
     return Derivatives(*found, *[np.zeros(0)] * (3 - order))
