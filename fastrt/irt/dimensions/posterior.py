@@ -97,7 +97,8 @@ class Window:
 
     def onto(self, tensor: Floats, *traits: int) -> Floats:
         """Summed over the other traits."""
-        return np.einsum(tensor, [self.count, *range(self.count)], [self.count, *traits])
+        axes = "abc"[: self.count]
+        return np.einsum(f"n{axes}->n{''.join(axes[trait] for trait in traits)}", tensor)
 
     def polynomial(self, coefficients: Floats) -> Floats:
         axes = [self.spread(theta, trait) for trait, theta in enumerate(self.theta)]

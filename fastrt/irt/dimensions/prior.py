@@ -84,7 +84,7 @@ class Correlated:
             np.vdot(self.covariance((by[0], *left)), self._precision(right))
             for left, right in _splits(by[1:])
         )
-        return _log_density(self._precision(by), log_determinant)
+        return _log_density(self._precision(by), float(log_determinant))
 
     def derivatives(self, order: int, free: Ints) -> Floats:
         """The log density's coefficients, by `order` of the `free` values."""

@@ -43,7 +43,7 @@ def first_order(chunk: Chunk, block: Patterns, grid: Grid) -> tuple[Floats, floa
     masses, counts = block.counts[rows] * block.weights[rows], np.zeros(grid.table.shape)
     marginals = found.marginals.reshape(-1, len(grid.nodes))
     add_counts(block.packed, grid.outcomes, grid.traits, chunk, masses, marginals, counts)
-    return counts, masses @ found.logliks, masses @ found.moments
+    return counts, float(masses @ found.logliks), masses @ found.moments
 
 
 def _flat(scores: Floats) -> Floats:
