@@ -25,6 +25,9 @@ from fastrt.model.population import Population
 from fastrt.model.two_normals import CENTRE, GAP, SHAPE, SPREAD, WIDTH
 from fastrt.runtime.arrays import Bools, Floats, frozen
 
+# The likelihood is so flat in the shape that the usual grid's tiny jumps can stall a search.
+_FINER = 1.3
+
 
 class TwoNormals(Distribution):
     width, concave = WIDTH, False
@@ -73,7 +76,9 @@ class Flexible(Trait):
         return initial, free
 
     def likelihood(self, *arguments: Any, rough_only: bool) -> Likelihood:
-        return FlexibleLikelihood(*arguments)
+        objective = FlexibleLikelihood(*arguments)
+        objective.fineness *= _FINER
+        return objective
 
     def steadied(self, objective: Likelihood) -> Likelihood:
         """Many shapes give a normal distribution, and the prior picks one of them."""
