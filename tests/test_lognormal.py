@@ -98,7 +98,7 @@ def test_coded_rows_stay_out():
 def test_unlinked_groups_and_zero_variance_are_said():
     times = simulate.exam(400, 8, 6).times
     times[:200, :4] = times[200:, 4:] = np.nan
-    assert "2 groups that share no person" in fit_lognormal(times).message
+    assert "2 groups that share no person" in fit_lognormal(times, as_is="booklets").message
     noise = np.random.default_rng(0).normal(size=(300, 6))
     flat = fit_lognormal(np.exp(3 + noise - 0.5 * noise.mean(axis=1, keepdims=True)))
     assert (flat.converged, flat.speed_sd) == (True, 0)

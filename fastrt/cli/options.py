@@ -163,7 +163,7 @@ reading = _together(
     _several("--omit-codes", "CODES", "What marks such items, if in doubt: 9, or blank.", _names),
     click.option("--omit-score", type=int, metavar="N", help="What they score, if in doubt."),
     _several("--keep", "COLUMNS", "Columns to copy to the scores.", _names),
-    click.option("--group", metavar="COLUMN", help="The persons' groups."),
+    click.option("--group", metavar="COLUMN", help="The persons' groups; booklet needs no column."),
     _several("--covariates", "COLUMNS", "Columns that describe persons.", _names),
     choice("--repeats", choices.REPEATS, "What repeated visits to an item do."),
     _several("--pair", "PAIR", "Pair time with response items: 'order', or TIME=RESPONSE.", _pairs),

@@ -21,11 +21,13 @@ KINDS: tuple[Kind, Kind] = ("times", "responses")
 # Where each person's order of items comes from. Long data without positions have "names" if they
 # are one fixed form, and otherwise "unknown".
 Order: TypeAlias = Literal["given", "names", "unknown"]
+BOOKLET = "booklet"  # as `group`, it needs no column
 _BY_NAME = ("kept", "covariates")
 # What `as_is` can name.
 CHECKS = (
     *("clock", "constant", "codes", "units", "scores", "key"),
-    *("fixed", "totals", "repeats", "not-reached", "absent", "weights", "anchors", "order", "all"),
+    *("fixed", "totals", "repeats", "not-reached", "absent", "weights", "anchors", "booklets"),
+    *("order", "all"),
 )
 
 
@@ -78,6 +80,7 @@ class Data:
     # By person: Arrow text with nulls for missing, or for a numeric covariate floats with NaN.
     kept: Mapping[str, Any] = field(default_factory=dict)
     group: Any = None
+    by_booklet: bool = False  # whether a calibration is to find the groups in the missing cells
     covariates: Mapping[str, Any] = field(default_factory=dict)
     # The first pass over the times, while one fit runs. A copy does not inherit it.
     survey: Any = field(default=None, init=False)
@@ -124,7 +127,8 @@ class Data:
     ) -> "Data":
         """Join persons-by-items arrays of seconds and of responses, with NaN for missing.
 
-        `group` has a label for each person. `covariates` is an array, a mapping or a frame.
+        `group` has a label for each person, or is "booklet" for a group for each booklet.
+        `covariates` is an array, a mapping or a frame.
         """
         if times is None and responses is None:
             raise InputError("Give times, responses or both.")
@@ -143,7 +147,9 @@ class Data:
             if len(persons) != len(data):
                 raise InputError(f"There are {len(data):,} rows but {len(persons):,} persons.")
             data = replace(data, ids=pa.array(map(str, persons), pa.string()))
-        if group is not None:
+        if isinstance(group, str) and group == BOOKLET:
+            data = replace(data, by_booklet=True)
+        elif group is not None:
             data = replace(data, group=as_group(group, len(data)))
         if covariates is not None:
             data = replace(data, covariates=as_covariates(covariates, len(data)))

@@ -4,7 +4,8 @@ The sitting is calibrated without anchors. Each anchor then has its own reading 
 the two scales, and those that disagree with a clear majority are freed.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from fastrt.data.checks.stops import wanted
 from fastrt.errors import InputError, counted, listing
-from fastrt.estimation.diagnosis import describe_groups
+from fastrt.estimation.diagnosis import linked_parts
 from fastrt.estimation.sample import Sample
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Bools, Floats, Ints
@@ -58,6 +59,9 @@ class Anchoring(NamedTuple):
         ]
 
 
+Comparison = Callable[[Sample, Anchoring], list[Consensus]]
+
+
 def consensus(readings: Readings) -> Consensus:
     """The value that most readings agree on, and those that are clearly away from it."""
     known = np.isfinite(readings.values + readings.errors + readings.least)
@@ -88,22 +92,23 @@ def consensus(readings: Readings) -> Consensus:
     return Consensus(value, error, dissenting, bool(clear))
 
 
-def sound_anchors(
-    sample: Sample, anchors: ItemBank, compare: Callable[[Sample, Anchoring], list[Consensus]]
-) -> Anchoring:
+def _compared(sample: Sample, given: Anchoring, compare: Comparison) -> Iterator[Consensus]:
+    """Sets of items that no person links have no common scale, so each is checked alone."""
+    held = given.rows >= 0
+    parts = linked_parts(sample.blocks, sample.kind, len(held))
+    for part in np.flatnonzero(np.bincount(parts[held]) > 1):
+        own = parts == part
+        # Data too few to be calibrated alone cannot contradict their anchors.
+        with suppress(InputError):
+            takers = sample if own.all() else sample.takers_of(own)
+            yield from compare(takers, given._replace(rows=np.where(own, given.rows, -1)))
+
+
+def sound_anchors(sample: Sample, anchors: ItemBank, compare: Comparison) -> Anchoring:
     """`compare` sets a free calibration against the anchors' values and standard errors."""
     given = Anchoring(anchors, sample.anchor_rows(anchors), [])
     held = given.rows >= 0
-    # Groups of items that no person links have no common scale without their anchors.
-    if (
-        not wanted("anchors", sample.as_is)
-        or held.sum() < 2
-        or describe_groups(sample.blocks, sample.kind, sample.names, held)
-    ):
-        return given
-    try:
-        found = compare(sample, given)
-    except InputError:  # Too few data to calibrate alone, and so to contradict the anchors.
+    if not (wanted("anchors", sample.as_is) and (found := list(_compared(sample, given, compare)))):
         return given
     drifted = np.any([one.dissenting for one in found], axis=0)
     freed = [sample.names[item] for item in np.flatnonzero(drifted)]

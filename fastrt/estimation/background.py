@@ -16,6 +16,7 @@ from fastrt.runtime.arrays import Floats, Ints, frozen
 from fastrt.runtime.blocks import Blocks
 
 MISSING = "(missing)"  # the group or level of persons who have none
+LARGEST = "(largest)"  # as the reference, where any origin will do
 FEW_PERSONS = 100  # Smaller groups are shrunk towards the others.
 _FEWEST_IN_REFERENCE = 10
 _COLLINEAR = 1e-9  # the least share of a covariate's variance that must be its own
@@ -162,6 +163,8 @@ class Background:
         return (weighted.T @ weighted,)
 
     def _reference(self, name: Any) -> int:
+        if name is LARGEST:
+            return int(self.persons.argmax())
         if name is not None and str(name) not in self.groups:
             raise InputError(f"The reference {name!r} is not among {listing(self.groups)}.")
         return 0 if name is None else self.groups.index(str(name))

@@ -1,6 +1,7 @@
 """`Sample`: the data of one calibration, examined and with one numbering of their items."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,9 +11,10 @@ from fastrt.data import values
 from fastrt.data.checks.verdict import examine
 from fastrt.data.core import Data, Kind, check_names, united
 from fastrt.errors import InputError, listing
+from fastrt.estimation.diagnosis import looks_complete
 from fastrt.io.inputs import as_data, check_bank
 from fastrt.model.bank import NEEDS, ItemBank
-from fastrt.runtime.arrays import Ints
+from fastrt.runtime.arrays import Bools, Ints
 from fastrt.runtime.blocks import Blocks
 
 
@@ -23,6 +25,10 @@ class _Outline(NamedTuple):
     as_is: tuple[str, ...]
     answered: bool
     described: bool  # by a group or covariates
+    grouped: bool
+    by_booklet: bool
+    rows: int
+    complete: bool
 
 
 def _outline(block: Data, kind: Kind) -> _Outline:
@@ -33,6 +39,10 @@ def _outline(block: Data, kind: Kind) -> _Outline:
         as_is=block.as_is,
         answered=block.responses is not None,
         described=block.group is not None or bool(block.covariates),
+        grouped=block.group is not None,
+        by_booklet=block.by_booklet,
+        rows=len(block),
+        complete=looks_complete(block.cells(kind)),
     )
 
 
@@ -41,6 +51,11 @@ def _numbered(block: Data, kind: Kind, names: list[str], as_is: Any, keep: bool)
     kept = block.responses if keep else None
     cells: dict[str, Any] = {"responses": kept, kind: block.cells(kind).renumbered(names)}
     return replace(block, **cells).taken_as_is(as_is)
+
+
+def _takers_of(block: Data, kind: Kind, items: Bools) -> Data:
+    cells = block.cells(kind)
+    return block.take(np.flatnonzero(cells.row_counts(cells.observed() & items[cells.items])))
 
 
 class Sample:
@@ -63,7 +78,9 @@ class Sample:
             found = list(data.map(Data.taken_as_is, as_is).map(_outline, kind))
             self.names = united(own.names for own in found)
             check_names(self.names)
-            self.named, outline = True, found[0]
+            complete = all(own.complete and len(own.names) == len(self.names) for own in found)
+            outline = found[0]._replace(rows=sum(own.rows for own in found), complete=complete)
+            self.named = True
             blocks = data.map(_numbered, kind, self.names, as_is, keep_responses)
         else:
             block = as_data(data, kind).taken_as_is(as_is)
@@ -74,10 +91,29 @@ class Sample:
             blocks, outline = Blocks([block]), _outline(block, kind)
             self.names, self.named = outline.names, block.cells(kind).named
         self.as_is, self.answered = outline.as_is, outline.answered
-        self.described = outline.described
+        self.described, self.grouped = outline.described, outline.grouped
+        self.rows, self.complete = outline.rows, outline.complete
         verdict = examine(blocks, kind, self.names, self.as_is, outline.timed, outline.weighted)
         self.blocks, self.set_aside, self.notes = verdict.blocks, verdict.set_aside, verdict.notes
         self.weighted = outline.weighted and not verdict.counted
+        self.booklets: dict[str, list[str]] = {}  # the items of groups that no column names
+        if outline.by_booklet and not self.complete:
+            from fastrt.estimation.booklets import Measure, in_booklets, named_booklets
+
+            measure = Measure(kind, self.usable)
+            self.booklets = named_booklets(self.blocks, measure, self.names, self.rows)
+            self.blocks = self.blocks.map(in_booklets, kind, self.booklets).keep()
+            self.described = self.grouped = True
+
+    @property
+    def usable(self) -> Bools:
+        return np.array([name not in self.set_aside for name in self.names])
+
+    def takers_of(self, items: Bools) -> "Sample":
+        """The persons who answered any of these items."""
+        part = copy(self)
+        part.blocks = self.blocks.map(_takers_of, self.kind, items).keep()
+        return part
 
     def anchor_rows(self, anchors: ItemBank) -> Ints:
         """Where each item stands among the anchors, or −1 where it is free."""

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from fastrt.choices import MAX_COLUMNS
 from fastrt.data.answers import normalised
-from fastrt.data.core import KINDS, Kind, check_names
+from fastrt.data.core import BOOKLET, KINDS, Kind, check_names
 from fastrt.errors import InputError, listing
 from fastrt.io.options import ReadOptions, as_list
 from fastrt.io.selection import check_selection, selected
@@ -47,6 +47,7 @@ class Plan:
     measures: dict[Kind, dict[str, int]] = field(default_factory=dict)
     positions: dict[str, int] = field(default_factory=dict)
     described: dict[Described, int] = field(default_factory=dict)
+    by_booklet: bool = False  # the groups are booklets, which no column names
     verbatim: list[int] = field(default_factory=list)  # a planner's columns of text
     delimiter: str = ""
     index: list[int] = field(default_factory=list)  # a frame's index, which holds no items
@@ -131,6 +132,9 @@ def _describe(plan: Plan) -> None:
     options = plan.options
     for role in ("keep", "group", "covariates"):
         for name in map(str, as_list(getattr(options, role))):
+            if (role, name) == ("group", BOOKLET) and not _matches(plan.header, name):
+                plan.by_booklet = True
+                continue
             several = _matches(plan.header, name) if "*" in name and role != "group" else []
             for own in [plan.header[column] for _, column in several] or [name]:
                 check_decoded(own, f"{plan.source}, header")

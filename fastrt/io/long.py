@@ -158,6 +158,7 @@ def _bucket_block(bucket: Bucket) -> Data:
     return Data(
         **fields,
         **described_fields(bucket.described),
+        by_booklet=plan.by_booklet,
         ids=bucket.ids,
         id_column=plan.id_column,
         missing=missing,

@@ -86,6 +86,7 @@ def wide_block(piece: Piece) -> Data:
     block = Data(
         **cells,
         **described_fields(rows.described),
+        by_booklet=plan.by_booklet,
         ids=as_text(rows.labels[0][1]) if rows.labels else None,
         id_column=plan.id_column,
         weights=rows.numbers.get("weights"),

@@ -8,7 +8,8 @@ from typing import Any
 from fastrt.choices import FITTED_TRAITS, RESPONSE_METHODS
 from fastrt.errors import InputError, check_choice, check_whole
 from fastrt.estimation.anchors import Anchoring, Consensus, sound_anchors
-from fastrt.estimation.background import Background
+from fastrt.estimation.background import LARGEST, Background
+from fastrt.estimation.linking import check_linking
 from fastrt.estimation.sample import Sample
 from fastrt.irt.coding import code_sample, models_of
 from fastrt.irt.drift import compare_anchors
@@ -20,7 +21,10 @@ from fastrt.model.bank import ItemBank
 from fastrt.runtime.threads import serial_blas
 
 
-def _compare_anchors(request: Request, _: Sample, anchoring: Anchoring) -> list[Consensus]:
+def _compare_anchors(request: Request, sample: Sample, anchoring: Anchoring) -> list[Consensus]:
+    request = request._replace(
+        sample=sample, trait=_trait(sample, LARGEST if sample.described else None)
+    )
     return compare_anchors(fit_default(request, "ml"), anchoring)
 
 
@@ -63,11 +67,12 @@ def request_for(
         from fastrt.irt.dimensions.trait import Dimensions
 
         several = Dimensions(dimensions, sample, anchors is not None, reference is not None)
-        return Request(
-            sample, code_sample(sample, models, None), held, None, float(fineness), several
-        )
+        coding = code_sample(sample, models, None)
+        check_linking(sample, None)
+        return Request(sample, coding, held, None, float(fineness), several)
     given = None if anchors is None else Anchoring(anchors, sample.anchor_rows(anchors), [])
     coding = code_sample(sample, models, given)
+    check_linking(sample, anchors)
     request = Request(sample, coding, held, None, float(fineness), _trait(sample, reference))
     if anchors is None:
         return request

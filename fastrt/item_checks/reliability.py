@@ -85,7 +85,7 @@ def marginal_reliability(blocks: Blocks[Data], bank: ItemBank | None, model: str
     note = ", under the bank"
     if bank is None:
         try:
-            fit = fit_irt(blocks, model)
+            fit = fit_irt(blocks, model, as_is="booklets")
         except InputError as error:
             return Figure(None, f"the {model} model cannot be fitted. {error}")
         if not fit.converged:

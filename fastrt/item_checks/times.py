@@ -125,7 +125,9 @@ def _named_as(block: Data, bank: ItemBank) -> Data:
     """And as one population, like the residuals."""
     cells = block.cells("times")
     names = np.array(bank.names)[bank.match(cells, "times")].tolist()
-    return replace(block, times=replace(cells, names=names), group=None, covariates={})
+    return replace(
+        block, times=replace(cells, names=names), group=None, by_booklet=False, covariates={}
+    )
 
 
 def robustly(check: TimeCheck, blocks: Blocks[Data], bank: ItemBank) -> TimeCheck:
@@ -134,7 +136,7 @@ def robustly(check: TimeCheck, blocks: Blocks[Data], bank: ItemBank) -> TimeChec
     if not enough.any():
         return check
     try:
-        fresh = fit_lognormal(blocks.map(_named_as, bank), "robust").bank
+        fresh = fit_lognormal(blocks.map(_named_as, bank), "robust", as_is="booklets").bank
     except InputError:  # too few items or persons to trim
         return check
     rows = fresh.numbers(bank.names)

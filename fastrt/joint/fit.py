@@ -11,6 +11,7 @@ from fastrt.data.results import immutable
 from fastrt.errors import InputError, check_choice
 from fastrt.estimation.anchors import sound_anchors
 from fastrt.estimation.background import Background
+from fastrt.estimation.linking import check_linking
 from fastrt.estimation.sample import Sample
 from fastrt.io.inputs import check_bank
 from fastrt.irt.fit import request_for
@@ -63,9 +64,11 @@ def fit_joint(
     timed = Sample(data, "times", weights, as_is=as_is, keep_responses=True)
     if not timed.answered:
         raise InputError("The joint model needs times and responses, as from read or from_arrays.")
-    fixed, freed, notes = np.full((2, len(timed.names)), np.nan), [], []
     if anchors is not None:
         check_bank(anchors)
+    check_linking(timed, anchors if anchors is not None and "times" in anchors.kinds else None)
+    fixed, freed, notes = np.full((2, len(timed.names)), np.nan), [], []
+    if anchors is not None:
         if "times" in anchors.kinds:
             anchoring = sound_anchors(timed, anchors, partial(compare_anchors, False))
             fixed, freed = anchoring.values("alpha", "beta"), anchoring.freed

@@ -173,7 +173,7 @@ def _corrections(
         families["reference"] = bank.population.groups[at_origin[0]]
     for name in ("ML", "eRBM", "iRBM", "iRBMp"):
         try:
-            fit = fit_irt(blocks, method=name.lower(), **families)
+            fit = fit_irt(blocks, method=name.lower(), as_is="booklets", **families)
         except InputError:
             continue
         if fit.converged:

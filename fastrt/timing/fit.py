@@ -14,6 +14,7 @@ from fastrt.errors import InputError, check_choice, check_whole, counted, listin
 from fastrt.estimation.anchors import sound_anchors
 from fastrt.estimation.background import Background
 from fastrt.estimation.diagnosis import describe_groups, describe_set_aside
+from fastrt.estimation.linking import check_linking
 from fastrt.estimation.sample import Sample
 from fastrt.model.bank import ItemBank
 from fastrt.model.population import Population
@@ -155,6 +156,7 @@ def fit_lognormal(
     sample = Sample(data, "times", weights, as_is=as_is)
     if method == "bayes" and sample.weighted:
         raise InputError("A posterior has no place for sampling weights. Use ml or robust.")
+    check_linking(sample, anchors)
     names, background = sample.names, _background(sample, method, reference, anchors is not None)
     fixed, freed, anchor_notes = np.full((2, len(names)), np.nan), [], []
     if anchors is not None:
