@@ -131,13 +131,18 @@ def test_a_significant_but_slight_gap_goes_on():
     assert not stops(Sitting([range(30), range(10, 40)], [0, 0.12], 50_000).data(), "times")
 
 
+def test_a_few_pilot_items_beside_a_long_test_go_on():
+    pilots = [[*range(80), *range(first, first + 4)] for first in (80, 84, 88)]
+    assert not stops(Sitting(pilots, [0, 0.5, 0.9]).data())
+
+
 def test_a_rare_booklet_with_items_of_its_own_is_found():
     sitting = Sitting([range(12)] * 999 + [range(6, 18)], [0] * 999 + [1.2], 100_000)
     assert stops(sitting.responses)
     assert fit_lognormal(sitting.data(group="booklet")).bank.speed_population.groups[1] == "7-18"
 
 
-@pytest.mark.parametrize(("length", "choices"), [(6, 1), (12, 1), (10, 3), (20, 5)])
+@pytest.mark.parametrize(("length", "choices"), [(4, 1), (6, 1), (12, 1), (10, 3), (20, 5)])
 def test_adaptive_tests_go_on(length, choices):
     rng, persons = np.random.default_rng(1), np.arange(3000)
     theta, difficulty = rng.normal(size=3000), np.linspace(-2.5, 2.5, 60)
@@ -211,6 +216,11 @@ def test_groups_that_share_no_item_are_named(fit):
             fit(data, anchors=anchors)
     assert fit(data, anchors=sitting.anchors([0, 1, 2, 12, 13, 14])).converged
     assert not stops(sitting.data(group=np.arange(1200) % 2))  # Each group takes all booklets.
+
+
+def test_real_pilot_blocks_go_on(shared):
+    data = fastrt.read(shared / "credential.csv", times="idur.*", responses="iraw.*")
+    assert not stops(data) and not stops(data, "times")
 
 
 def test_the_shared_case(shared):

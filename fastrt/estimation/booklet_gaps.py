@@ -1,5 +1,5 @@
 """How far apart the takers of booklets are, by their common items or by anchors. No model is
-fitted: a score, or minus a log time, is an item's level plus a booklet's plus a person's plus noise."""
+fitted: a score, or minus a log time, is the sum of an item, a booklet, a person and noise."""
 
 import math
 from collections.abc import Iterator
@@ -13,10 +13,11 @@ from fastrt.estimation.anchors import Anchoring
 from fastrt.estimation.booklets import Booklets, Measure
 from fastrt.estimation.diagnosis import joined_items
 from fastrt.estimation.tails import chi_square_tail
-from fastrt.runtime.arrays import Floats, Ints, frozen
+from fastrt.runtime.arrays import Bools, Floats, Ints, frozen
 
 _LEVEL = 0.001  # the chance of finding a difference where there is none
-_LEAST_GAP = 0.2  # in SDs of the trait
+# A gap that matters, in SDs of the trait; and times the share of items that it can misplace.
+_LEAST_GAP, _LEAST_EFFECT = 0.2, 0.1
 _LEAST_COMMUNALITY = 0.02
 _OWN_ITEM_WEIGHT = 0.01  # in the variances, beside a common item's
 _ANCHOR_ERROR = 0.1  # in SDs of the trait, at the least
@@ -31,7 +32,7 @@ class Gaps(NamedTuple):
     means: Floats
     covariance: Floats
 
-    def clear(self) -> tuple[int, int, float] | None:
+    def clear(self, least: float) -> tuple[int, int, float] | None:
         """The lowest and the highest booklet and their gap, if they differ clearly."""
         if (size := len(self.means)) < 2:
             return None
@@ -40,7 +41,7 @@ class Gaps(NamedTuple):
         centred = self.means - sums.dot(self.means) / sums.sum()
         errors = np.sqrt(np.maximum(self.covariance.diagonal() - 1 / sums.sum(), 1e-12))
         low, high = (centred + errors).argmin(), (centred - errors).argmax()
-        if (gap := centred[high] - centred[low]) - errors[high] - errors[low] < _LEAST_GAP:
+        if (gap := centred[high] - centred[low]) - errors[high] - errors[low] < least:
             return None
         # Many booklets may differ a little, or one a lot.
         statistics = [centred @ precision @ centred, ((centred / errors) ** 2).max()]
@@ -48,6 +49,12 @@ class Gaps(NamedTuple):
         if min(overall, size * single) > _LEVEL / 2:
             return None
         return int(self.booklets[low]), int(self.booklets[high]), float(gap)
+
+
+def least_gap(items: Bools) -> float:
+    """From booklets by items. A few pilot items beside a long common test need a wide gap."""
+    own = 1 - items.all(axis=0).sum() / items.sum(axis=1).max()
+    return max(_LEAST_GAP, _LEAST_EFFECT / max(float(own), 1e-9))
 
 
 class Takers:

@@ -19,7 +19,7 @@ from fastrt.runtime.blocks import Blocks
 _PROBED = 4000  # persons, in each round
 _MOST_ROUNDS = 4
 _STRAYS = 0.3  # If a larger share of persons is in no booklet, there are none.
-_FEWEST_PATHS = 8  # that make an adaptive test
+_FEWEST_PATHS = 4  # that make an adaptive test
 _LONGEST_LABEL = 60
 
 

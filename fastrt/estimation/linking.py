@@ -8,7 +8,7 @@ from fastrt.data.core import Data
 from fastrt.errors import InputError, counted, listing
 from fastrt.estimation.anchors import Anchoring
 from fastrt.estimation.background import Background, membership
-from fastrt.estimation.booklet_gaps import Takers
+from fastrt.estimation.booklet_gaps import Takers, least_gap
 from fastrt.estimation.booklets import Booklets, Measure, booklets_of, labels_of
 from fastrt.estimation.diagnosis import joined_items, linked_parts
 from fastrt.estimation.sample import Sample
@@ -98,21 +98,22 @@ def _check_links(sample: Sample, measure: Measure, found: Booklets, anchored: Bo
 def _check_gaps(
     sample: Sample, measure: Measure, found: Booklets, anchoring: Anchoring | None
 ) -> None:
-    takers = Takers(found, measure)
+    takers, items = Takers(found, measure), measure.unpacked(found.sets)
+    least = least_gap(items)
     # Each kind of evidence counts if all its readings show a gap.
     evidence = [("their common items", [gaps]) for gaps in takers.by_common_items()]
     if anchoring is not None:
         evidence.append(("the anchors", takers.by_anchors(anchoring)))
     for source, readings in evidence:
-        if not readings or not all(gaps.clear() for gaps in readings):
+        if not readings or not all(gaps.clear(least) for gaps in readings):
             continue
         if sample.described:
             regressors = Background(sample.blocks, sample.kind).regressors(found.probe)
             readings = [takers.unexplained(gaps, regressors) for gaps in readings]
-        verdicts = [verdict for gaps in readings if (verdict := gaps.clear())]
+        verdicts = [verdict for gaps in readings if (verdict := gaps.clear(least))]
         if len(verdicts) == len(readings):
             low, high, gap = verdicts[len(verdicts) // 2]
-            labels = labels_of(measure.unpacked(found.sets[[low, high]]), sample.names)
+            labels = labels_of(items[[low, high]], sample.names)
             raise _stop(
                 f"The takers of {len(found.sets):,} booklets differ in {_TRAITS[sample.kind]}"
                 f"{', beyond their covariates' * sample.described}: by {source}, those of items "
