@@ -12,6 +12,7 @@ from fastrt import Data, InputError, ItemBank, fit_irt, fit_joint, fit_lognormal
 from fastrt.estimation.linking import check_linking
 from fastrt.estimation.sample import Sample
 from fastrt.runtime.blocks import Blocks
+from fastrt.runtime.threads import serial_blas
 
 TWO = [range(12), range(8, 20)]
 APART = [range(10), range(10, 20)]
@@ -54,6 +55,7 @@ class Sitting:
         return Data.from_arrays(self.times, self.responses, **options)
 
 
+@serial_blas
 def stops(data, kind="responses", anchors=None):
     try:
         check_linking(Sample(data, kind), anchors)
@@ -95,6 +97,15 @@ def test_found_groups_are_the_true_ones_in_any_order_and_any_blocks():
     assert found.population.groups == named.population.groups
     assert_allclose(found.intercept, named.intercept, atol=1e-4)
     assert stops(in_blocks(replace(sorted_rows, by_booklet=False), 4))
+
+
+@pytest.mark.parametrize("fit", [fit_irt, fit_joint])
+def test_a_stored_bank_places_persons_in_their_booklets_for_plausible_values(fit, tmp_path):
+    sitting = Sitting(TWO, [0, 1], scattered=0.03)
+    fit(sitting.data(group="booklet")).bank.save(tmp_path / "bank.json")
+    bank, labels = ItemBank.load(tmp_path / "bank.json"), np.array(["1-12", "9-20"])
+    named = fastrt.plausible_values(sitting.data(group=labels[sitting.booklet]), bank)
+    assert_allclose(fastrt.plausible_values(sitting.data(), bank).values, named.values)
 
 
 def test_the_command_finds_booklets_unless_a_column_names_them(run):
@@ -229,5 +240,5 @@ def test_the_shared_case(shared):
     with pytest.raises(InputError, match="differ in ability"):
         fastrt.calibrate(cases / "booklets.csv", anchors=anchors)
     bank = fastrt.calibrate(cases / "booklets.csv", anchors=anchors, group="booklet", nulls=False)
-    assert (-bank.intercept / bank.slope)[12:].mean() == pytest.approx(-0.10, abs=0.02)
+    assert (-bank.intercept / bank.slope)[12:].mean() == pytest.approx(-0.10, abs=0.015)
     assert "Freed" not in " ".join(bank.notes)

@@ -33,7 +33,10 @@ def compare_anchors(free: IrtFit, anchoring: Anchoring) -> list[Consensus]:
     size, ratios = np.abs(slope), free.bank.slope / slope
     least = _LEAST_STRETCH * np.maximum(size, 1) / size
     rough = consensus(Readings(ratios, free.slope_se / size, least)).value
-    doubt = np.hypot(free.slope_se, rough * slope_se) / size
+    # A slope's error grows about as hypot(1, slope). One that is flat by chance would look surer
+    # than it is, so the error is taken at the slope that is being tested.
+    growth = np.maximum(np.hypot(1, rough * slope) / np.hypot(1, free.bank.slope), 1)
+    doubt = np.hypot(growth * free.slope_se, rough * slope_se) / size
     sd = consensus(Readings(ratios, doubt, least * abs(rough)))
 
     weights = _level_weights(free.bank)

@@ -12,6 +12,7 @@ import numpy as np
 from fastrt.data.core import Data
 from fastrt.errors import InputError, listing
 from fastrt.estimation.background import group_numbers, term_matrix
+from fastrt.estimation.booklets import in_booklets
 from fastrt.irt.kernels.draws import Priors
 from fastrt.model.bank import ItemBank
 from fastrt.model.mixture import Mixture
@@ -76,6 +77,8 @@ def check_conditioned(block: Data, population: Population) -> None:
 
 
 def _placed(block: Data, population: Population) -> Placed:
+    if block.group is None and population.booklets:
+        block = in_booklets(block, "responses", population.booklets)
     groups = group_numbers(block, population.groups)
     terms = term_matrix(block, list(population.coefficients), population.levels).T
     means = population.intercept[groups]

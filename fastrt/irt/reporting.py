@@ -1,5 +1,6 @@
 """From an estimate back to named parameters, and what is to be said about them."""
 
+from dataclasses import replace
 from functools import lru_cache
 from statistics import NormalDist
 from typing import Any
@@ -167,6 +168,8 @@ def report(problem: Problem, choice: Choice, notes: tuple[str, ...] = ()) -> Irt
     doubtful = doubtful_keys(fields["slope"], fields["slope_se"]) & ~problem.anchored
     trait, fitted = problem.request.trait, Fitted(objective, values, found)
     population = trait.population(fitted)
+    if problem.sample.booklets:
+        population = replace(population, booklets=problem.sample.booklets)
     mean, sd = (0.0, np.nan) if population.traits else population.prior
     tested = Normality() if failure else normality(objective, objective.design, estimate.curvature)
     notes = *tested.notes(), *notes

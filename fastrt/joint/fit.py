@@ -79,6 +79,7 @@ def fit_joint(
     if examined.single:  # As one Data, it still knows whether its items are named.
         examined = next(iter(examined))
     sample = Sample(examined, "responses")
+    sample.booklets = sample.booklets or timed.booklets
     request = request_for(sample, model, guessing, anchors, reference, fineness)
     background = Background(sample.blocks, "responses", reference)
     request = request._replace(trait=Joint(background, timed.names, separate))

@@ -34,6 +34,7 @@ class Population:
     coefficients: Any = field(default_factory=dict)  # by covariate, or by "covariate=level"
     coefficients_se: Any = field(default_factory=dict)
     levels: Any = field(default_factory=dict)  # of each categorical covariate, its base first
+    booklets: Any = field(default_factory=dict)  # each group's items, where these define it
     correlation: Any = None  # of ability with speed; or the matrix of several traits
     correlation_se: Any = None
     traits: Any = field(default_factory=dict)  # where there are several, each one's items
