@@ -127,7 +127,7 @@ def report(**given: Any) -> None:
             blocks, _ = job.kept()
             bank = job.calibrate(blocks, nulls=True)
         else:
-            blocks, bank, notes = job.sitting(bank)
+            blocks, bank, notes = job.sitting(bank, reference=None)  # It then serves DIF alone.
             blocks, _ = job.kept(blocks)
         used = {
             name: value

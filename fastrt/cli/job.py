@@ -149,11 +149,11 @@ class Job(ExitStack):
         options = {name: self.given[name] for name in names if name in self.given}
         return options | {"client": self.client}
 
-    def sitting(self, bank: "ItemBank") -> "Prepared":
+    def sitting(self, bank: "ItemBank", **overrides: Any) -> "Prepared":
         """The files, for one pass, and this bank under the rules that the command gives."""
         from fastrt.scoring.scores import prepare, with_covariates
 
-        chosen = {name: self.given[name] for name in _MODEL_OPTIONS}
+        chosen = {name: self.given[name] for name in _MODEL_OPTIONS} | overrides
         files, reading = self.given["files"], self._reading()
         if self.given.get("plausible"):
             reading = with_covariates(files, reading, bank)

@@ -8,8 +8,8 @@ import io
 import math
 import re
 from collections.abc import Iterator
+from html import escape
 from typing import IO, Any
-from xml.sax.saxutils import escape
 from zipfile import ZIP_DEFLATED, ZipFile
 
 _SHEET = "xl/worksheets/sheet1.xml"
@@ -25,7 +25,7 @@ def _cell(place: str, value: Any) -> str:
         if math.isfinite(value):
             return f'<c r="{place}"><v>{value!r}</v></c>'
         return f'<c r="{place}" t="e"><v>#NUM!</v></c>'
-    text = _UNSAFE.sub(lambda found: f"_x{ord(found[0]):04X}_", escape(str(value)))
+    text = _UNSAFE.sub(lambda found: f"_x{ord(found[0]):04X}_", escape(str(value), quote=False))
     return f'<c r="{place}" t="inlineStr"><is><t xml:space="preserve">{text}</t></is></c>'
 
 

@@ -110,6 +110,21 @@ def with_pools(block: Patterns, outcomes: Outcomes) -> Patterns:
     return block._replace(pools=pools_of(block.packed, outcomes, block.counts * block.weights))
 
 
+def outcomes_by_item(packed: Packed, outcomes: Outcomes, rows: slice) -> Ints:
+    """By row and item."""
+
+    def fill(grid: Ints, listed: Ints, first: Ints) -> Ints:
+        own = listed[first[0] : first[-1]]
+        grid[np.repeat(np.arange(len(grid)), np.diff(first)), outcomes.items[own]] = own
+        return grid
+
+    runs = packed.first_row.searchsorted(np.arange(rows.start, rows.stop), "right") - 1
+    unanswered = np.tile(outcomes.first[:-1], (runs[-1] - runs[0] + 1, 1))
+    typical = fill(unanswered, packed.typical, packed.first_typical[runs[0] : runs[-1] + 2])
+    first = packed.first_departure[rows.start : rows.stop + 1]
+    return fill(typical[runs - runs[0]], packed.departures, first)
+
+
 def _chained(firsts: tuple[Ints, ...]) -> Ints:
     return np.concatenate([[0], *map(np.diff, firsts)]).cumsum()
 

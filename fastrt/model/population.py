@@ -130,18 +130,21 @@ class Population:
 
     def summary(self, trait: str) -> list[str]:
         """The groups' figures and the coefficients, with standard errors."""
+        largest = np.sort(np.argsort(-self.share, kind="stable")[:_LISTED])
         groups = [
-            f"{name} {self.mean[at]:.3f} ({self.mean_se[at]:.3f}), SD {self.sd[at]:.3f}"
-            for at, name in enumerate(self.groups if len(self.groups) > 1 else ())
+            f"{self.groups[at]} {self.mean[at]:.3f} ({self.mean_se[at]:.3f}), SD {self.sd[at]:.3f}"
+            for at in largest
         ]
         terms = [
             f"{term} {value:.4g} ({self.coefficients_se.get(term, math.nan):.2g})"
-            for term, value in self.coefficients.items()
+            for term, value in list(self.coefficients.items())[:_LISTED]
         ]
+        lines = [("by group", groups, len(self.groups))] * (len(groups) > 1)
+        lines += [("coefficients", terms, len(self.coefficients))] * bool(terms)
         return [
-            f"{trait} {title} (SE): {'; '.join(own[:_LISTED])}{'; ...' * (len(own) > _LISTED)}."
-            for title, own in (("by group", groups), ("coefficients", terms))
-            if own
+            f"{trait} {title} (SE): {'; '.join(own)}"
+            + (f"; and {count - len(own):,} more." if count > len(own) else ".")
+            for title, own, count in lines
         ]
 
     def document(self) -> dict[str, Any]:

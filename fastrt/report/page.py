@@ -294,6 +294,8 @@ def write_report(
         **options,
     }
     own_bank = bank is None
+    if not own_bank:  # The reference then serves DIF alone.
+        calibrating["reference"] = None
     blocks, bank, _ = prepare(data, bank, options, rules, calibrating)
     if not own_bank:
         blocks = kept_blocks(blocks, {}, bank, Ledger())

@@ -31,7 +31,7 @@ class Known(NamedTuple):
 
 
 @inlined
-def _mixed(bits: np.uint64) -> np.uint64:
+def scrambled(bits: np.uint64) -> np.uint64:
     bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
     bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
     return bits ^ (bits >> np.uint64(32))
@@ -62,9 +62,9 @@ def _key(texts: Texts, start: int, stop: int) -> int:
         for at in range(start, stop):
             packed = packed * 256 + letters[np.uint64(at)]
         return -2 - packed
-    state = _mixed(np.uint64(length))
+    state = scrambled(np.uint64(length))
     for at in range(start, stop, 8):
-        state = _mixed(state ^ np.uint64(_word(texts, at, stop)))
+        state = scrambled(state ^ np.uint64(_word(texts, at, stop)))
     return HASHED - int(np.int64(state >> np.uint64(2)))
 
 
@@ -91,12 +91,12 @@ def text_keys(texts: Texts, keys: Ints) -> tuple[int, bool]:
 @inlined
 def _home(key: int, mask: np.uint64) -> np.uint64:
     """Consecutive numbers get consecutive slots: no collisions, and few cache misses."""
-    return (np.uint64(key) + _mixed(np.uint64(key) & ~mask)) & mask
+    return (np.uint64(key) + scrambled(np.uint64(key) & ~mask)) & mask
 
 
 @inlined
 def _next(slot: np.uint64, key: int, mask: np.uint64) -> np.uint64:
-    return (slot + (_mixed(np.uint64(key)) | np.uint64(1))) & mask
+    return (slot + (scrambled(np.uint64(key)) | np.uint64(1))) & mask
 
 
 @serial

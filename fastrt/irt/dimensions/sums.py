@@ -13,8 +13,7 @@ from fastrt.irt.dimensions.kernels.heights import Chunk, add_counts
 from fastrt.irt.dimensions.posterior import Window, chunks_of, posterior_of
 from fastrt.irt.dimensions.prior import pairs
 from fastrt.irt.kernels.items import Slots
-from fastrt.irt.patterns import Patterns
-from fastrt.irt.regression.trace import _outcomes_by_item
+from fastrt.irt.patterns import Patterns, outcomes_by_item
 from fastrt.runtime.arrays import Floats
 
 
@@ -68,7 +67,7 @@ class _Scores:
         )
         self.window, self.weights = window, block.weights[rows]
         self.masses = block.counts[rows] * self.weights
-        self.outcomes = _outcomes_by_item(block.packed, grid.outcomes, rows).T
+        self.outcomes = outcomes_by_item(block.packed, grid.outcomes, rows).T
         owners = np.repeat(np.arange(len(slots.first) - 1), np.diff(slots.first))
         within = np.arange(len(owners)) - slots.first[owners]
         lines, traits = (

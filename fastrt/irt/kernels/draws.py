@@ -11,7 +11,7 @@ import numpy as np
 
 from fastrt.data.cells import Layout
 from fastrt.data.kernels.rows import cell_item, row_cells
-from fastrt.io.kernels.keys import _mixed as mixed
+from fastrt.io.kernels.keys import scrambled
 from fastrt.irt.kernels.means import write_moments
 from fastrt.irt.kernels.patterns import list_outcomes
 from fastrt.irt.kernels.posterior import BASE, HEIGHTS, WEIGHTS, Window, exponentiate, find_heights
@@ -83,10 +83,10 @@ def add_rows_to_keys(
         for k in range(count):
             score = np.int64(cells.values[np.uint64(start + k)])
             total += item_keys[np.uint64(cell_item(cells, start, k)), np.uint64(score + 1)]
-        keys[row] = mixed(total)
+        keys[row] = scrambled(total)
     for fact in range(len(facts)):
         for row in rows:
-            keys[row] = mixed(keys[row] + facts[fact, row] + np.uint64(_GOLDEN))
+            keys[row] = scrambled(keys[row] + facts[fact, row] + np.uint64(_GOLDEN))
 
 
 @inlined
@@ -146,7 +146,7 @@ def _draw(
     first, stop = window.low + 1, window.high - 2
     total = _accumulate(first, stop, top, work)
     for draw in range(picks.shape[1]):
-        bits = np.int64(mixed(key + np.uint64(draw + 1) * np.uint64(_GOLDEN)) >> np.uint64(12))
+        bits = np.int64(scrambled(key + np.uint64(draw + 1) * np.uint64(_GOLDEN)) >> np.uint64(12))
         mass, cell = (bits + 0.5) * 2.0**-52 * total, first - 1
         for at in range(first, stop, LANES):
             cell += count_lanes(load(work, _BELOW, at) <= mass)

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
 from fastrt.irt.kernels.items import Slots
-from fastrt.irt.kernels.patterns import Outcomes, Packed
+from fastrt.irt.kernels.patterns import Outcomes
 from fastrt.irt.kernels.scores import Tables
-from fastrt.irt.patterns import Patterns
+from fastrt.irt.patterns import Patterns, outcomes_by_item
 from fastrt.irt.regression.layers import Observed
 from fastrt.irt.regression.structure import Structure
 from fastrt.irt.regression.sums import ability_of
@@ -27,21 +27,6 @@ class Matrices(NamedTuple):
     sandwich: Floats
     inverse: Floats
     places: Ints  # of the structure's values among the parameters, or −1
-
-
-def _outcomes_by_item(packed: Packed, outcomes: Outcomes, rows: slice) -> Ints:
-    """By row and item."""
-
-    def fill(grid: Ints, listed: Ints, first: Ints) -> Ints:
-        own = listed[first[0] : first[-1]]
-        grid[np.repeat(np.arange(len(grid)), np.diff(first)), outcomes.items[own]] = own
-        return grid
-
-    runs = packed.first_row.searchsorted(np.arange(rows.start, rows.stop), "right") - 1
-    unanswered = np.tile(outcomes.first[:-1], (runs[-1] - runs[0] + 1, 1))
-    typical = fill(unanswered, packed.typical, packed.first_typical[runs[0] : runs[-1] + 2])
-    first = packed.first_departure[rows.start : rows.stop + 1]
-    return fill(typical[runs - runs[0]], packed.departures, first)
 
 
 def _form(matrix: Floats, left: Floats, left_at: Ints, right: Floats, right_at: Ints) -> Floats:
@@ -102,7 +87,7 @@ def pushes_and_pulls(
     step = max(4, _CHUNK_SCORES // (size * len(nodes) * len(noise)))
     for first in range(0, len(block.counts), step):
         rows = slice(first, min(first + step, len(block.counts)))
-        persons, grid = block.persons.take(rows), _outcomes_by_item(block.packed, outcomes, rows)
+        persons, grid = block.persons.take(rows), outcomes_by_item(block.packed, outcomes, rows)
         has, (_, linear, precision) = np.zeros((len(grid), len(traces))), structure.priors(persons)
         np.put_along_axis(has, grid, 1.0, 1)
         heights = has @ tables.log_chances + np.outer(linear, nodes)
