@@ -125,7 +125,7 @@ def test_what_cannot_be_estimated_is_named():
     times, group, _, truth = exam(600)
     times[group == 2, :3] = times[group < 2, 3:] = np.nan
     data = Data.from_arrays(times, group=group)
-    with pytest.raises(InputError, match="links the groups '2'"):
+    with pytest.raises(InputError, match="groups '2' share no item"):
         fit_lognormal(data)
     with pytest.raises(InputError, match="effects on speed of 'form'"):
         fit_lognormal(Data.from_arrays(times, covariates={"form": (group == 2) * 1.0}))

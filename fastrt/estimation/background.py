@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ LARGEST = "(largest)"  # as the reference, where any origin will do
 FEW_PERSONS = 100  # Smaller groups are shrunk towards the others.
 _FEWEST_IN_REFERENCE = 10
 _COLLINEAR = 1e-9  # the least share of a covariate's variance that must be its own
+_GLANCE = 200  # rows
 _DENSE_GROUPS = 16
 
 
@@ -121,6 +123,10 @@ class Background:
         self._find_labels(blocks)
         self.persons, self.masses, sums = blocks.total(self._sums)
         self.centres = sums / np.where(self.masses > 0, self.masses, 1)[:, None]
+        self.unanimous = np.zeros(len(self.groups), bool)  # Such a group has no finite mean.
+        if kind == "responses" and len(self.groups) > 1:
+            answers, total, squares = blocks.total(self._answer_sums)[0]
+            self.unanimous = (answers > 0) & (answers * squares == total**2)
         self.reference = self._reference(reference)
         self.whitening = np.zeros((0, 0))
         if self.terms:
@@ -146,13 +152,26 @@ class Background:
         """Persons who have no observation say nothing of the trait."""
         cells = block.cells(self._kind)
         seen = cells.observed()
-        return block.mass(0) * (cells.row_counts(seen) > 0 if cells.sparse else seen.any(axis=1))
+        counts = block.mass(0) if block.weights is None else block.mass(0) * (block.weights > 0)
+        return counts * (cells.row_counts(seen) > 0 if cells.sparse else seen.any(axis=1))
 
     def _sums(self, block: Data) -> tuple[Floats, Floats, Floats]:
         members, counts = membership(self.numbers(block), len(self.groups)), self._counts(block)
         masses = counts if block.weights is None else counts * block.weights
         weighted = term_matrix(block, self.terms, self.levels) * masses[:, None]
         return counts @ members, masses @ members, members.T @ weighted
+
+    def _answer_sums(self, block: Data) -> tuple[Floats]:
+        """Of the powers 0 to 2, by group, over enough answers to show whether they vary."""
+        cells, numbers, size = block.cells("responses"), self.numbers(block), len(self.groups)
+
+        def over(rows: Ints) -> Floats:
+            own = cells.take(rows).as_sparse()
+            groups, scores = own.by_row(numbers[rows]), own.values.astype(float)
+            return np.array([np.bincount(groups, scores**power, size) for power in range(3)])
+
+        answers, total, squares = sums = over(np.arange(0, len(block), 1 + len(block) // _GLANCE))
+        return (sums + over(np.flatnonzero((answers * squares == total**2)[numbers])),)
 
     def _centred(self, block: Data) -> Floats:
         return term_matrix(block, self.terms, self.levels) - self.centres[self.numbers(block)]
@@ -164,19 +183,28 @@ class Background:
 
     def _reference(self, name: Any) -> int:
         if name is LARGEST:
-            return int(self.persons.argmax())
+            return self._largest
         if name is not None and str(name) not in self.groups:
             raise InputError(f"The reference {name!r} is not among {listing(self.groups)}.")
         return 0 if name is None else self.groups.index(str(name))
 
+    @property
+    def _largest(self) -> int:
+        return int((self.persons * ~self.unanimous).argmax())
+
     def check_reference(self) -> None:
         """Call this where the reference group sets the scale."""
-        persons, largest = self.persons[self.reference], self.persons.argmax()
+        persons, largest = self.persons[self.reference], self._largest
         if persons < min(_FEWEST_IN_REFERENCE, 0.5 * self.persons[largest]):
             raise InputError(
                 f"The reference group {self.groups[self.reference]!r} sets the scale, but has "
                 f"{counted(persons, 'person')} with {self._kind}. Name a larger one, as in "
                 f"--reference {self.groups[largest]}."
+            )
+        if self.unanimous[self.reference] and not self.unanimous.all():
+            raise InputError(
+                f"The reference group {self.groups[self.reference]!r} sets the scale, but all its "
+                f"answers are the same. Name another, as in --reference {self.groups[largest]}."
             )
 
     def _whiten(self, covariance: Floats) -> None:
@@ -212,7 +240,7 @@ class Background:
     @cached_property
     def small(self) -> Any:
         """By group. A lone group is never shrunk."""
-        return (self.persons < FEW_PERSONS) & (len(self.groups) > 1)
+        return ((self.persons < FEW_PERSONS) | self.unanimous) & (len(self.groups) > 1)
 
     def notes(self) -> list[str]:
         notes = []
@@ -221,7 +249,14 @@ class Background:
             notes.append(f"Without a group, and so in the group {MISSING}: {persons}.")
         if lacking := [name for name, own in self.levels.items() if MISSING in own]:
             notes.append(f"Missing for some, who get their own coefficient: {listing(lacking)}.")
-        if self.small.any():
-            names = listing(self.groups[group] for group in np.flatnonzero(self.small))
-            notes.append(f"Under {FEW_PERSONS} persons, so shrunk towards the others: {names}.")
+        reasons = {
+            f"Under {FEW_PERSONS} persons, so shrunk towards the others": self.small
+            & (self.persons > 0)
+            & ~self.unanimous,
+            "All answers are the same, so only shrinkage keeps the mean finite": self.unanimous,
+            f"No {self._kind} that count, so the figures are only a guess": self.persons == 0,
+        }
+        for reason, groups in reasons.items():
+            if groups.any():
+                notes.append(f"{reason}: {listing(compress(self.groups, groups))}.")
         return notes

@@ -99,7 +99,7 @@ class Takers:
         self.persons = np.maximum(self._by_booklet(self.masses), 1e-9)
 
     def _by_booklet(self, values: Floats) -> Floats:
-        return np.bincount(self._numbers, values, len(self._found.sets))
+        return np.bincount(self._numbers, values, len(self._found.sets)).astype(float)
 
     def by_common_items(self) -> Iterator[Gaps]:
         """One for each set of booklets that common items link."""

@@ -107,7 +107,7 @@ def booklets_of(blocks: Blocks[Data], measure: Measure, rows: int, every: bool =
     ):
         return found._replace(sets=sets[:0])
     for _ in range(_MOST_ROUNDS if share < 1 else 0):
-        if not every and measure.unpacked(found.sets).any(axis=0)[measure.usable].all():
+        if not every and measure.unpacked(found.sets)[:, measure.usable].any(axis=0).all():
             break
         known, found = len(found.sets), _with_rare(found, blocks, measure)
         if len(found.sets) == known or found.shares[-1] == 1:
