@@ -269,7 +269,7 @@ def test_what_is_not_supported_is_refused(fitted):
     responses, apart = fitted[0], fitted[0].copy()
     apart[::2, :8] = apart[1::2, 8:] = np.nan
     with pytest.raises(InputError, match="Nobody answered items of both"):
-        fit_irt(apart, dimensions=TWO)
+        fit_irt(apart, dimensions=TWO, as_is="booklets")
     with pytest.raises(InputError, match="no --group"):
         fit_irt(Data.from_arrays(None, responses, group=np.arange(1500) % 2), dimensions=TWO)
     with pytest.raises(InputError, match="takes normal traits"):

@@ -128,7 +128,9 @@ def test_what_cannot_be_estimated_is_named():
     with pytest.raises(InputError, match="groups '2' share no item"):
         fit_lognormal(data)
     with pytest.raises(InputError, match="effects on speed of 'form'"):
-        fit_lognormal(Data.from_arrays(times, covariates={"form": (group == 2) * 1.0}))
+        fit_lognormal(
+            Data.from_arrays(times, covariates={"form": (group == 2) * 1.0}), as_is="booklets"
+        )
     with pytest.raises(InputError, match="one population"):
         fit_lognormal(data, "bayes")
     with pytest.raises(InputError, match="not among"):
