@@ -156,8 +156,8 @@ def fit_lognormal(
     sample = Sample(data, "times", weights, as_is=as_is)
     if method == "bayes" and sample.weighted:
         raise InputError("A posterior has no place for sampling weights. Use ml or robust.")
-    check_linking(sample, anchors)
     names, background = sample.names, _background(sample, method, reference, anchors is not None)
+    check_linking(sample, anchors)
     fixed, freed, anchor_notes = np.full((2, len(names)), np.nan), [], []
     if anchors is not None:
         anchoring = sound_anchors(sample, anchors, partial(compare_anchors, method == "robust"))
