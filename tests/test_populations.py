@@ -251,3 +251,10 @@ def test_a_test_too_long_for_a_hessian_gets_the_same_population(fit, monkeypatch
     assert_allclose(rough.mean_se, exact.mean_se, rtol=0.25)
     if fit is fit_joint:
         assert rough.correlation_se == pytest.approx(exact.correlation_se, rel=0.25)
+
+
+def test_the_default_leaves_out_a_correction_that_would_take_minutes():
+    exam = fastrt.simulate.exam(900, 260, 1)
+    covariate = exam.theta + np.random.default_rng(0).normal(size=900)
+    fit = fit_irt(Data.from_arrays(responses=exam.responses, covariates=covariate))
+    assert fit.converged and fit.method == "ml"

@@ -12,7 +12,8 @@ from fastrt.runtime.arrays import Bools, Ints
 from fastrt.runtime.blocks import Blocks
 
 _GOLDEN = 0.6180339887498949
-_GLANCE = 64  # rows
+_GLANCE, _LONG_LOOK = 64, 2000  # rows
+_NEARLY_ALL = 0.95
 
 
 def describe_set_aside(set_aside: dict[str, str], model: str) -> list[str]:
@@ -40,6 +41,16 @@ def looks_complete(cells: Cells) -> bool:
     if len(values) > 4 * _GLANCE:
         values = values[_glanced(len(values))]
     return bool(values.min(initial=1) > (-1 if values.dtype == np.int8 else 0))
+
+
+def nearly_complete(block: Data, kind: Kind) -> bool:
+    """Whether each item has so many of the persons that no booklet could move it."""
+    cells = block.cells(kind)
+    if cells.values.size < _NEARLY_ALL * cells.rows * len(cells.names):
+        return False
+    if cells.rows > _LONG_LOOK:
+        cells = cells.take(spread_rows(cells.rows, _LONG_LOOK))
+    return bool(cells.item_sums(cells.observed()).min() >= _NEARLY_ALL * cells.rows)
 
 
 def joined_items(cells: Cells, blank: float = 0.0) -> Ints:

@@ -10,7 +10,7 @@ from fastrt.estimation.anchors import Anchoring
 from fastrt.estimation.background import Background, membership
 from fastrt.estimation.booklet_gaps import Takers, least_gap
 from fastrt.estimation.booklets import Booklets, Measure, booklets_of, labels_of
-from fastrt.estimation.diagnosis import joined_items, linked_parts
+from fastrt.estimation.diagnosis import joined_items, linked_parts, nearly_complete
 from fastrt.estimation.sample import Sample
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Bools, Floats, Ints
@@ -164,6 +164,8 @@ def check_linking(sample: Sample, bank: ItemBank | None) -> None:
     if sample.grouped:
         _check_groups(sample, measure, anchored)
     elif wanted("booklets", sample.as_is):
+        if all(sample.blocks.map(nearly_complete, sample.kind)):
+            return
         found = booklets_of(sample.blocks, measure, sample.rows)
         if len(found.sets) != 1:
             _check_links(sample, measure, found, anchored)

@@ -93,7 +93,7 @@ def estimate_default(problem: Problem, correct: bool = True) -> Choice:
         return bool(answers.dot(shrinkage().weak) > 0.5 * answers.sum())
 
     squeezed = len(objective.map) > _PARAMETERS_BY_SQUARED_PERSONS * objective.persons**2
-    correctable = typical >= FEW_ANSWERS and objective.full and not squeezed
+    correctable = typical >= FEW_ANSWERS and objective.reducible and not squeezed
     if correctable or typical > _AMPLE_ANSWERS or not mostly_weak():
         for _ in range(2):
             choice, errors = attempt(shrunk, correct and correctable)

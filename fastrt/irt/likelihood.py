@@ -86,6 +86,11 @@ class Likelihood(Objective):
         bounds[len(items) :, LOG_SD] = _LARGEST_LOG_SD
         self.bounds = parameters.select(bounds)
 
+    @property
+    def reducible(self) -> bool:
+        """Whether bias reduction is quick enough to be the default."""
+        return self.full
+
     def start(self) -> Floats:
         return self.map.select(self.map.initial)
 

@@ -17,6 +17,9 @@ from fastrt.irt.regression.structure import Structure
 from fastrt.model.parameters import ParameterMap
 from fastrt.runtime.arrays import Floats, frozen
 
+# Persons times squared parameters, at which a gradient of the penalty takes about a second.
+_MOST_DENSE_WORK = 2e8
+
 
 @dataclass(slots=True)
 class RegressionTerms:
@@ -41,6 +44,10 @@ class Regression(Likelihood):
         self._plain = Likelihood(self.blocks, self.totals, self.items, parameters, self.weighted)
         self._own, self._width = (slice(size, None), slice(2)), len(parameters)
         self._places = self.design.places[self._own].ravel()
+
+    @property
+    def reducible(self) -> bool:
+        return self.full and self.persons * len(self.map) ** 2 <= _MOST_DENSE_WORK
 
     def moves(self, values: Floats) -> Floats:
         own, size = self._structure(values[self._own]).moves(), len(self.items)
