@@ -1,4 +1,4 @@
-"""Robust working speed from response times, and the 2PL with empirical bias reduction."""
+"""Robust working speed from response times, and item response models with bias reduction."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
