@@ -122,6 +122,19 @@ def derivative(func, x, step=1e-5):
     return np.array([(func(x + e) - func(x - e)) / (2 * step) for e in step * np.eye(len(x))])
 
 
+def trace_gradients(objective, point, e):
+    """An objective's gradient of tr(j⁻¹e), and the same by differences of its j and e."""
+    # Any fixed matrix in place of j⁻¹ tests the same terms, and cannot be near singular.
+    inverse = np.linalg.inv(e + 10 * np.eye(len(e)))
+
+    def linearised(x):
+        own_j, own_e = objective.information(objective.rough(x).terms)
+        return np.trace(inverse @ own_e) - np.trace(inverse @ e @ inverse @ own_j)
+
+    found = objective.trace_gradient(point.terms, inverse @ e @ inverse, inverse)
+    return found, derivative(linearised, point.x)
+
+
 def two_pl_information(logliks, x, counts, weights):
     """j and e, from a function that gives each person's log-likelihood."""
     scores = derivative(logliks, x)

@@ -78,15 +78,7 @@ def test_three_derivatives_match_differences(family, monkeypatch):
     assert_allclose(
         (j, e), oracle.two_pl_information(logliks, at, counts, weights), rtol=1e-4, atol=5e-4
     )
-    # Any fixed matrix in place of j⁻¹ tests the same terms, and cannot be near singular.
-    inverse = np.linalg.inv(e + 10 * np.eye(len(e)))
-
-    def linearised(x):
-        own_j, own_e = objective.information(objective.rough(x).terms)
-        return np.trace(inverse @ own_e) - np.trace(inverse @ e @ inverse @ own_j)
-
-    found = objective.trace_gradient(point.terms, inverse @ e @ inverse, inverse)
-    assert_allclose(found, oracle.derivative(linearised, at), rtol=1e-4, atol=1e-4)
+    assert_allclose(*oracle.trace_gradients(objective, point, e), rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -86,14 +86,7 @@ def test_three_derivatives_match_differences(family):
     assert_allclose(e, by_person * weights**2 @ by_person.T, rtol=1e-4, atol=1e-4)
     by_differences = oracle.derivative(lambda x: objective.rough(x).gradient, at)
     assert_allclose(-j, by_differences, rtol=1e-4, atol=5e-4)
-    inverse = np.linalg.inv(e + 10 * np.eye(len(e)))
-
-    def linearised(x):
-        own_j, own_e = objective.information(objective.rough(x).terms)
-        return np.trace(inverse @ own_e) - np.trace(inverse @ e @ inverse @ own_j)
-
-    found = objective.trace_gradient(point.terms, inverse @ e @ inverse, inverse)
-    assert_allclose(found, oracle.derivative(linearised, at), rtol=1e-4, atol=1e-4)
+    assert_allclose(*oracle.trace_gradients(objective, point, e), rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize(("trait", "word"), [("t5", "heavy-tailed"), ("beta", "skewed")])

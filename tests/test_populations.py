@@ -93,14 +93,7 @@ def test_three_derivatives_match_differences(kind, monkeypatch):
     assert_allclose(
         -j, oracle.derivative(lambda x: objective.rough(x).gradient, at), rtol=1e-4, atol=5e-4
     )
-    inverse = np.linalg.inv(e + 10 * np.eye(len(e)))
-
-    def linearised(x):
-        own_j, own_e = objective.information(objective.rough(x).terms)
-        return np.trace(inverse @ own_e) - np.trace(inverse @ e @ inverse @ own_j)
-
-    found = objective.trace_gradient(point.terms, inverse @ e @ inverse, inverse)
-    assert_allclose(found, oracle.derivative(linearised, at), rtol=1e-4, atol=1e-4)
+    assert_allclose(*oracle.trace_gradients(objective, point, e), rtol=1e-4, atol=1e-4)
 
 
 def test_groups_match_mirt(shared, reference):
