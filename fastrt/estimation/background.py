@@ -12,7 +12,7 @@ from fastrt.data.core import Data, Kind
 from fastrt.data.persons import as_numbers
 from fastrt.errors import InputError, counted, listing
 from fastrt.io.selection import natural_order
-from fastrt.model.population import EVERYONE
+from fastrt.model.population import EVERYONE, Population
 from fastrt.runtime.arrays import Floats, Ints, frozen
 from fastrt.runtime.blocks import Blocks
 
@@ -236,6 +236,24 @@ class Background:
 
     def regressors(self, block: Data) -> Floats:
         return self._centred(block) @ self.whitening
+
+    def population(
+        self, mean: Floats, sd: Floats, effects: Floats, coefficients_se: Floats, **more: Any
+    ) -> Population:
+        """`effects` are the coefficients of the `regressors`."""
+        coefficients = self.whitening @ effects
+        return Population(
+            groups=self.groups,
+            share=self.masses / self.masses.sum(),
+            mean=mean,
+            sd=sd,
+            intercept=mean - self.centres @ coefficients,
+            total_sd=np.sqrt(sd**2 + effects.dot(effects)),
+            coefficients=dict(zip(self.terms, coefficients, strict=True)),
+            coefficients_se=dict(zip(self.terms, coefficients_se, strict=True)),
+            levels=self.levels,
+            **more,
+        )
 
     @cached_property
     def small(self) -> Any:

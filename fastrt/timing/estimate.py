@@ -52,15 +52,6 @@ def population_of(estimate: Estimate, errors: Errors) -> Population:
     normal = {"mean": mean, "sd": sd, "mean_se": errors.mean, "sd_se": errors.sd}
     if not isinstance(model, GroupLikelihood):
         return Population(**normal)
-    background, effects = model.background, x[model.effects]
-    coefficients = background.whitening @ effects
-    return Population(
-        groups=background.groups,
-        share=model.shares,
-        **normal,
-        intercept=mean - background.centres @ coefficients,
-        total_sd=np.sqrt(sd**2 + effects.dot(effects)),
-        coefficients=dict(zip(background.terms, coefficients, strict=True)),
-        coefficients_se=dict(zip(background.terms, errors.coefficients, strict=True)),
-        levels=background.levels,
+    return model.background.population(
+        effects=x[model.effects], coefficients_se=errors.coefficients, **normal
     )

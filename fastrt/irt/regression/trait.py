@@ -77,29 +77,16 @@ class Regressed(Groups):
         self, fitted: Fitted, func: Callable[[Floats], list[Floats]], rows: int, **more: Any
     ) -> Population:
         """`func` gives a trait's means, SDs and whitened coefficients from the first `rows`."""
-        background, terms = self.background, self.background.terms
 
         def in_users_units(own: Floats) -> Floats:
             mean, sd, whitened = func(own)
-            return np.concatenate([mean, sd, background.whitening @ whitened])
+            return np.concatenate([mean, sd, self.background.whitening @ whitened])
 
-        (mean, sd, coefficients), errors = (
-            np.split(found, [self.size, 2 * self.size])
-            for found in derived(fitted, in_users_units, rows)
-        )
-        explained = func(fitted.own[:rows, :2])[-1]
-        return Population(
-            **self._labels(),
-            mean=mean,
-            sd=sd,
-            mean_se=errors[0],
-            sd_se=errors[1],
-            intercept=mean - background.centres @ coefficients,
-            total_sd=np.sqrt(sd**2 + explained.dot(explained)),
-            coefficients=dict(zip(terms, coefficients, strict=True)),
-            coefficients_se=dict(zip(terms, errors[2], strict=True)),
-            levels=background.levels,
-            **more,
+        errors = derived(fitted, in_users_units, rows)[1]
+        mean_se, sd_se, coefficients_se = np.split(errors, [self.size, 2 * self.size])
+        mean, sd, effects = func(fitted.own[:rows, :2])
+        return self.background.population(
+            mean, sd, effects, coefficients_se, mean_se=mean_se, sd_se=sd_se, **more
         )
 
     def ability(self, own: Floats) -> list[Floats]:
