@@ -29,7 +29,7 @@ def _labels(column: Any) -> list[str]:
     return column.fill_null(MISSING).unique().to_pylist()
 
 
-def _sorted(labels: set[str]) -> list[str]:
+def sorted_labels(labels: set[str]) -> list[str]:
     """By value where all are numbers, and with the missing last."""
     import pyarrow as pa
 
@@ -140,8 +140,8 @@ class Background:
             _refuse_many(len(groups), MAX_GROUPS, "groups")
             terms = sum(len(own) - ("" not in own) for own in levels.values())
             _refuse_many(terms, MAX_TERMS, "covariates and levels")
-        self.groups, self.terms = _sorted(groups), list[str]()
-        self.levels = {name: _sorted(own) for name, own in levels.items() if own != {""}}
+        self.groups, self.terms = sorted_labels(groups), list[str]()
+        self.levels = {name: sorted_labels(own) for name, own in levels.items() if own != {""}}
         for name, own in levels.items():
             if len(own) == 1 and "" not in own:
                 raise InputError(f"The covariate {name!r} is the same for all. Leave it out.")
