@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from fastrt import choices
+from fastrt.data.seconds import AUTO, NONE, checked_seconds
 from fastrt.errors import InputError
 from fastrt.io.options import NEGATIVE_TIMES, text_encoding
 
@@ -127,6 +128,39 @@ def _cuts(context: Any, option: Any, given: tuple[str, ...]) -> dict[str, float 
     return cuts if given else None
 
 
+def _seconds(context: Any, option: Any, given: tuple[str, ...]) -> Any:
+    """Seconds for all items, or ITEMS=SECONDS for each set; @FILE has one of those on each line."""
+
+    def value(text: str) -> float | str:
+        word = text.strip().lower()
+        return word if word in (AUTO, NONE) else _number(text, "SECONDS or ITEMS=SECONDS, as 60")
+
+    entries, seconds, waiting = _names(context, option, given) or [], dict[str, Any](), []
+    if len(entries) == 1 and "=" not in entries[0]:
+        chosen: Any = value(entries[0])
+    else:
+        for entry in entries:  # Commas have split a,b=60 into a and b=60.
+            if "=" not in entry:
+                waiting.append(entry)
+                continue
+            last, _, text = entry.rpartition("=")
+            for name in (*waiting, last.strip()):
+                if seconds.setdefault(name, value(text)) != value(text):
+                    raise click.BadParameter(f"gives {name!r} two values")
+            waiting = []
+        alone = [part for part in given if "=" not in part and part[:1] != "@"]
+        if waiting or alone:
+            raise click.BadParameter(
+                "give one number for all items, with a decimal point, or ITEMS=SECONDS for each "
+                "set, with '*=SECONDS' for the rest"
+            )
+        chosen = seconds or None
+    try:
+        return None if chosen is None else checked_seconds(option.name, chosen)
+    except InputError as error:
+        raise click.BadParameter(str(error)) from None
+
+
 def _several(name: str, metavar: str, text: str, callback: Any = None) -> Decorator:
     return click.option(name, metavar=metavar, multiple=True, help=text, callback=callback)
 
@@ -151,6 +185,13 @@ reading = _together(
     _several("--exclude", "NAMES", "Leave out these items, named as for --items.", _names),
     choice("--unit", choices.UNITS, "The times' unit; log means log seconds."),
     click.option("--cumulative", is_flag=True, help="Times are clock readings since the start."),
+    _several(
+        "--time-limit",
+        "[ITEMS=]SECONDS",
+        "Times from here up are censored; by item as 1-30=60, repeatable; or none.  "
+        "[default: auto]",
+        _seconds,
+    ),
     choice("--negative-times", NEGATIVE_TIMES, "What negative times are."),
     _several("--missing-times", "CODE", "A code for a missing time. Repeatable."),
     _several("--missing-responses", "CODE", "A code for a missing response. Repeatable."),

@@ -1,6 +1,6 @@
 """`Data`: the times and responses of a group of persons."""
 
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, groupby
@@ -13,6 +13,7 @@ from fastrt.data import values
 from fastrt.data.answers import Choices, Key
 from fastrt.data.cells import Cells
 from fastrt.data.persons import as_covariates, as_group, join_columns
+from fastrt.data.seconds import AUTO, Seconds, by_item, by_name, check_named, checked_seconds
 from fastrt.errors import InputError, check_choice, counted, listing
 from fastrt.runtime.arrays import Floats, Ints, frozen
 
@@ -72,6 +73,7 @@ class Data:
     source: str = ""
     as_is: tuple[str, ...] = ()  # the checks that are to take these data as they are
     unit: str = "s"  # in which the times were typed
+    time_limit: Seconds = AUTO  # or "none", seconds, or seconds by the name of an item
     choices: Choices | None = None  # the options from which `key` scored the responses
     key: Key | None = None  # each item's right answers, normalised, or else `SCORED`
     omits: str = "missing"
@@ -113,6 +115,16 @@ class Data:
             self, as_is=(*self.as_is, *([checks] if isinstance(checks, str) else checks))
         )
 
+    def with_time_limit(self, time_limit: Any) -> "Data":
+        """These data under another `time_limit`, as `read` takes it."""
+        given = checked_seconds("time_limit", time_limit)
+        check_named("time_limit", given, self.items)
+        return replace(self, time_limit=by_name("time_limit", given, self.items))
+
+    def stated_limits(self) -> Floats:
+        """Seconds by item number of the times: inf for no limit, and NaN where none is stated."""
+        return by_item("time_limit", self.time_limit, self.cells("times").names)
+
     @classmethod
     def from_arrays(
         cls,
@@ -123,12 +135,13 @@ class Data:
         items: Sequence[Any] | None = None,
         group: Any = None,
         covariates: Any = None,
+        time_limit: float | str | Mapping[Any, Any] = AUTO,
         as_is: str | Sequence[str] = (),
     ) -> "Data":
         """Join persons-by-items arrays of seconds and of responses, with NaN for missing.
 
         `group` has a label for each person, or is "booklet" for a group for each booklet.
-        `covariates` is an array, a mapping or a frame.
+        `covariates` is an array, a mapping or a frame. `time_limit` is that of `read`.
         """
         if times is None and responses is None:
             raise InputError("Give times, responses or both.")
@@ -153,6 +166,8 @@ class Data:
             data = replace(data, group=as_group(group, len(data)))
         if covariates is not None:
             data = replace(data, covariates=as_covariates(covariates, len(data)))
+        if time_limit is not AUTO:
+            data = data.with_time_limit(time_limit)
         return data.taken_as_is(as_is)
 
     def __len__(self) -> int:
@@ -217,6 +232,9 @@ class Data:
             joined[name] = {own: join_columns([part[own] for part in parts]) for own in parts[0]}
         if blocks[0].key is not None:
             joined["key"] = {item: own for b in blocks for item, own in (b.key or {}).items()}
+        limits = [block.time_limit for block in blocks]
+        if all(isinstance(own, Mapping) for own in limits):
+            joined["time_limit"] = dict(ChainMap(*limits))  # type: ignore[arg-type]
         missing = sum((block.missing for block in blocks), Counter[str]())
         omitted = sum(block.omitted for block in blocks)
         return replace(blocks[0], missing=missing, omitted=omitted, **joined)

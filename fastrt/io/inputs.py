@@ -98,14 +98,15 @@ def as_blocks(
     if as_is := options.pop("as_is", None):
         return as_blocks(source, options, bank, scores).map(Data.taken_as_is, as_is)
     client, place = options.pop("client", None), Blocks[Any]([])
-    reading = ReadOptions.of(options)
+    time_limit = options.pop("time_limit", None)  # It does not say how to read a frame.
+    reading = ReadOptions.of(options | {"time_limit": time_limit})
     dask = sys.modules.get("dask.dataframe")
     if dask is not None and isinstance(source, dask.DataFrame):
         from fastrt.io.frames import partition_blocks
 
         if not (options or has_standard_columns(source)):
             kinds = as_either(source.head(1000, npartitions=1), bank, scores).kinds
-            reading = ReadOptions.of({kinds[0]: "*"})
+            reading = ReadOptions.of({kinds[0]: "*", "time_limit": time_limit})
         return partition_blocks(source, reading, client)
     if client is not None:
         from fastrt.runtime.cluster import ClusterBlocks
@@ -117,7 +118,8 @@ def as_blocks(
         return open_blocks(source, reading, place)
     if options:
         raise InputError(f"The options {listing(options)} are for files and frames.")
-    return Blocks([as_either(source, bank, scores)])
+    data = as_either(source, bank, scores)
+    return Blocks([data if time_limit is None else data.with_time_limit(time_limit)])
 
 
 def kept_blocks(

@@ -138,7 +138,7 @@ def with_marking(source: Any, options: dict[str, Any], bank: ItemBank | None) ->
         return Marked(source, options, notes)
     if isinstance(source, Data):
         return _in_memory(source, options, bank, scored)
-    reading = options.keys() - {"key", "omits", "as_is", "client"}
+    reading = options.keys() - {"key", "omits", "as_is", "client", "time_limit"}
     if not (as_paths(source) or (is_frame(source) and (reading or has_standard_columns(source)))):
         if _holds_times(source, bank):
             return Marked(source, options, notes)

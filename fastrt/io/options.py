@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from fastrt.choices import MAX_CODE, OMITS, REPEATS, UNITS
+from fastrt.data.seconds import AUTO, checked_seconds
 from fastrt.errors import InputError, check_choice, listing
 
 NEGATIVE_TIMES = ("error", "missing")
@@ -42,6 +43,7 @@ class ReadOptions:
     exclude: Any = None
     unit: str = "s"
     cumulative: bool = False
+    time_limit: Any = AUTO
     negative_times: str = "error"
     missing_times: Any = None
     missing_responses: Any = None
@@ -66,6 +68,7 @@ class ReadOptions:
         check_choice("omits", self.omits or "missing", OMITS)
         check_choice("repeats", self.repeats, REPEATS)
         check_choice("negative_times", self.negative_times, NEGATIVE_TIMES)
+        self.time_limit = checked_seconds("time_limit", self.time_limit)
         if self.decimal is not None:
             check_choice("decimal", self.decimal, (".", ","))
         if not (self.pair is None or self.pair == "order" or isinstance(self.pair, Mapping)):

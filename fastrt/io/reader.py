@@ -12,6 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from fastrt.data.core import Data
+from fastrt.data.seconds import AUTO, Seconds, by_name
 from fastrt.errors import InputError, counted
 from fastrt.io import long, statistical
 from fastrt.io.buckets import buckets
@@ -102,6 +103,11 @@ def _pieces(paths: list[Path], options: ReadOptions) -> Iterator[Piece]:
         check_selection(offered, options, "the input")
 
 
+def _limited(block: Data, time_limit: Seconds) -> Data:
+    """A block may lack items that are named, so the names are checked on the whole input."""
+    return replace(block, time_limit=by_name("time_limit", time_limit, block.items))
+
+
 def blocks_of(pieces: Blocks[Piece], plan: Plan) -> Blocks[Data]:
     """Omits and the types of covariates are judged on the whole input, so they take a pass."""
     options, is_long = plan.options, plan.item is not None
@@ -109,6 +115,8 @@ def blocks_of(pieces: Blocks[Piece], plan: Plan) -> Blocks[Data]:
         blocks = pieces.like(buckets(pieces.map(read_rows))).map(long.long_block)
     else:
         blocks = pieces.map(wide_block)
+    if options.time_limit != AUTO:
+        blocks = blocks.map(_limited, options.time_limit)
     omits = options.omits == "wrong" and "responses" in plan.measures
     if omits or options.covariates:
         blocks = blocks.keep()
@@ -156,6 +164,7 @@ def read(
     exclude: Sequence[Any] | None = None,
     unit: str = "s",
     cumulative: bool = False,
+    time_limit: float | str | Mapping[Any, Any] = "auto",
     negative_times: str = "error",
     missing_times: Sequence[Any] = (),
     missing_responses: Sequence[Any] = (),
@@ -181,6 +190,8 @@ def read(
     them out, by name, by pattern ("Q*") or by range ("1-170"). `cumulative` says that times are
     clock readings since the start. `negative_times` is "error" or "missing". `unit` is "s",
     "ms", "min" or "log" (of seconds). `repeats="sum"` adds up the times of repeated visits.
+    `time_limit` is in seconds, whatever the `unit`: a number, or a mapping from items (names,
+    patterns or ranges) to numbers. "auto" finds limits in the times, and "none" has none.
     `pair` renames the times' items after the responses': by a mapping, or by "order".
     `key` is a file, frame or mapping of right answers, which makes responses the chosen options.
     `omits="wrong"` gives an item that was shown and not answered its lowest code; `omit_codes`

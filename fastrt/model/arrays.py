@@ -9,7 +9,8 @@ from fastrt.model.families import EXTRAS
 from fastrt.runtime.arrays import Floats
 
 _ESTIMATES = ("alpha", "beta", "slope", "steps", *EXTRAS)
-ARRAYS = (*_ESTIMATES, *(f"{field}_se" for field in _ESTIMATES))
+SECONDS = ("time_limit", "rapid_threshold")  # NaN where they are unknown
+ARRAYS = (*_ESTIMATES, *(f"{field}_se" for field in _ESTIMATES), *SECONDS)
 
 
 def _array(field: str, given: Any, axes: int) -> Floats:
@@ -37,5 +38,6 @@ def parameter_arrays(given: dict[str, Any]) -> dict[str, Floats]:
             field, array = field.replace("intercept", "steps"), array[:, None]
         if field in arrays:
             raise InputError("Give intercept or steps, not both.")
-        arrays[field] = array
+        if not (field in SECONDS and np.isnan(array).all()):
+            arrays[field] = array
     return {field: arrays[field] for field in ARRAYS if field in arrays}

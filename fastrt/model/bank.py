@@ -4,25 +4,25 @@ import json
 import logging
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from itertools import compress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
-from fastrt.choices import TIME_METHODS
+from fastrt.choices import RAPID, TIME_METHODS
 from fastrt.data.cells import Cells
 from fastrt.data.core import KINDS, Kind, check_names
 from fastrt.data.results import FixedDict, FixedList, Result
 from fastrt.errors import InputError, check_choice, counted, listing
-from fastrt.model.arrays import ARRAYS, parameter_arrays
+from fastrt.model.arrays import ARRAYS, SECONDS, parameter_arrays
 from fastrt.model.columns import bank_columns
 from fastrt.model.document import Null, from_document, to_document
 from fastrt.model.families import DEFAULT, EXTRAS
 from fastrt.model.population import STANDARD, Population
 from fastrt.model.responses import Categories, ResponseModel
+from fastrt.model.rule_checks import check_rules
 from fastrt.model.rules import Rules, Scale
-from fastrt.model.traits import check_traits
+from fastrt.model.times import checked_steadiness, checked_times
 from fastrt.runtime.arrays import Bools, Floats, Ints, frozen
 from fastrt.runtime.atomic import PathLike, replacing
 
@@ -30,11 +30,9 @@ T = TypeVar("T")
 
 # How messages name the parameters that each measure needs.
 NEEDS: dict[Kind, str] = {"times": "alpha and beta", "responses": "slope and intercept"}
-_SETTINGS = ("speed_sd", "speed_population", "time_method", "nulls", "notes")
-_LARGEST = {"alpha": 1e6, "beta": 100.0}
+_SETTINGS = ("speed_sd", "speed_population", "steadiness", "rapid", "time_method", "nulls", "notes")
 _FIXED = "An ItemBank cannot be changed. Make another with bank.replace({}=...)."
 _REMEMBERED = 16
-_FARTHEST_CUT = 10  # SDs of ability from its mean
 
 
 def _loosely(name: str) -> str:
@@ -48,6 +46,9 @@ class ItemBank(Result):
     Times follow log t ~ N(beta − τ, 1/alpha²), in seconds. Responses follow
     logit P = intercept + slope·θ, with no factor 1.7, or the family that `models` names. `steps`
     is items by thresholds, padded with NaN, and `categories` has the code of each item's scores.
+    `time_limit` (inf for none) and `rapid_threshold` are seconds by item, and NaN where unknown.
+    `steadiness` is the ν of persons' precision factors, and inf where persons do not differ.
+    `rapid` is "drop" if the calibration left rapid answers out.
     `unscored`, `scale`, `cuts`, `key` and `omits` are the programme's `rules`.
     A bank never changes; see `replace`.
     """
@@ -60,6 +61,10 @@ class ItemBank(Result):
     beta_se: Any
     slope_se: Any
     steps_se: Any
+    time_limit: Any
+    rapid_threshold: Any
+    rapid: str
+    steadiness: float | None
     names: list[str]
     kinds: list[Kind]  # the measures that it can score
     guessing: Any  # 0 but for 3PL items
@@ -94,6 +99,8 @@ class ItemBank(Result):
         cuts: Mapping[Any, float | None] | None = None,
         key: Mapping[Any, Any] | None = None,
         omits: str = "missing",
+        rapid: str = "keep",
+        steadiness: float | None = None,
         speed_sd: float | None = None,
         speed_population: Population | None = None,
         time_method: str = "ml",
@@ -124,6 +131,7 @@ class ItemBank(Result):
             speed_sd = speed_population.prior[1]
         if speed_sd is not None and not 0 <= speed_sd < np.inf:
             raise InputError(f"speed_sd must be a number of 0 or more, not {speed_sd}.")
+        check_choice("rapid", rapid, RAPID)
         check_choice("time_method", time_method, TIME_METHODS)
         vars(self).update(
             dict.fromkeys(ARRAYS) | arrays,
@@ -131,6 +139,8 @@ class ItemBank(Result):
             kinds=FixedList(kind for kind in KINDS if present[kind]),
             speed_sd=None if speed_sd is None else float(speed_sd),
             speed_population=speed_population,
+            steadiness=checked_steadiness(steadiness),
+            rapid=rapid,
             time_method=time_method,
             nulls=FixedDict({name: FixedList(own) for name, own in (nulls or {}).items()}),
             notes=FixedList(map(str, notes)),
@@ -142,56 +152,22 @@ class ItemBank(Result):
             _memory={},
         )
         if present["times"]:
-            vars(self)["_times"] = self._checked_times()
+            unknown = frozen(np.full(len(names), np.nan))
+            vars(self).update({field: arrays.get(field, unknown) for field in SECONDS})
+            vars(self)["_times"] = checked_times(names, arrays)
         if present["responses"]:
             extras = {name: arrays[name] for name in EXTRAS if name in arrays}
             model = ResponseModel(names, self.slope, self.steps, extras, models, categories)
             vars(self).update(
                 dict.fromkeys(EXTRAS, frozen(0 * np.abs(self.slope))) | extras, _responses=model
             )
-        self._check_rules()
+        check_rules(self)
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(_FIXED.format(name))
 
     def __delattr__(self, name: str) -> None:
         raise AttributeError(_FIXED.format(name))
-
-    def _checked_times(self) -> tuple[Floats, Floats]:
-        unused = np.isnan(self.alpha) & np.isnan(self.beta)
-        for field, largest in _LARGEST.items():
-            column, low = getattr(self, field), 0 if field == "alpha" else -largest
-            if not (valid := (column > low) & (column < largest) | unused).all():
-                raise InputError(
-                    f"Item {self.names[np.argmax(~valid)]!r}: {field} must lie between {low:g} "
-                    f"and {largest:g}, not {column[~valid][0]:g}."
-                )
-        return frozen(np.where(unused, 0.0, self.alpha)), frozen(np.where(unused, 0.0, self.beta))
-
-    def _check_rules(self) -> None:
-        rules = self.rules
-        if lacking := [name for name in rules.unscored if name not in self._numbers]:
-            raise InputError(f"The bank lacks the unscored items {listing(lacking)}.")
-        if len(rules.unscored) == len(self):
-            raise InputError("Every item is unscored. Name only the pretest items in --unscored.")
-        if (rules.scale or rules.cuts) and "responses" not in self.kinds:
-            raise InputError("A scale and cuts apply to ability, but there are only times.")
-        if traits := self.population.traits:
-            check_traits(traits, list(compress(self.names, self.responses.used)))
-            if rules.scale or rules.cuts:
-                raise InputError(
-                    f"A scale and cuts apply to one trait, but there are {listing(traits)}. Leave "
-                    "out --scale and --cuts, or give them to the bank of one: bank.trait(name)."
-                )
-            return
-        mean, sd = self.population.prior
-        for (name, score), theta in zip(rules.cut_scores.items(), rules.theta_cuts, strict=True):
-            if abs(theta - mean) > _FARTHEST_CUT * sd:
-                raise InputError(
-                    f"The cut {name!r} at {score:g} means an ability of {theta:.3g}, which nobody "
-                    "has. Cuts are scaled scores, or theta without a scale, and never raw scores. "
-                    "Pass --scale SLOPE,INTERCEPT, or look the cut up with conversion-table."
-                )
 
     @property
     def unscored(self) -> list[str]:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastrt.model.arrays import SECONDS
 from fastrt.model.families import DEFAULT, FAMILIES
 from fastrt.model.population import STANDARD
 from fastrt.model.responses import BINARY
@@ -31,7 +32,16 @@ def bank_columns(bank: "ItemBank") -> dict[str, Any]:
     found = estimates | {f"{name}_se": error for name, error in errors.items()}
     found["difficulty"] = bank.difficulty if "intercept" in estimates else None
     columns |= {name: column for name, column in found.items() if column is not None}
-    return columns if model is None else columns | _reading_columns(bank)
+    return columns | ({} if model is None else _reading_columns(bank)) | _time_columns(bank)
+
+
+def _time_columns(bank: "ItemBank") -> dict[str, Any]:
+    """Those that are known."""
+    known = bank.keywords()
+    columns = {name: known[name] for name in SECONDS if name in known}
+    if bank.steadiness is not None:
+        columns["steadiness"] = np.full(len(bank), bank.steadiness)
+    return columns
 
 
 def _reading_columns(bank: "ItemBank") -> dict[str, Any]:

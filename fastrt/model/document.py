@@ -19,6 +19,7 @@ _RESPONSES = {
 }
 # The keywords of a bank whose entries are stored with their items, and the names there.
 _BY_ITEM = {"names": "name", "models": "model", "categories": "categories"}
+_INFINITE = "inf"  # JSON has no such number
 _POPULATIONS = ("population", "speed_population")
 
 
@@ -40,12 +41,23 @@ def _entries(column: Any) -> list[Any]:
     ]
 
 
+def _stated(keywords: dict[str, Any]) -> dict[str, Any]:
+    """The settings that a document has only where they say something."""
+    stated = {"rapid": "drop"} if keywords["rapid"] == "drop" else {}
+    if (steadiness := keywords.get("steadiness")) is not None:
+        stated["steadiness"] = _INFINITE if steadiness == math.inf else steadiness
+    return stated
+
+
 def to_document(keywords: dict[str, Any], rules: Rules) -> dict[str, Any]:
     """From the keywords and the rules of an `ItemBank`."""
     columns = {key: list(keywords[field]) for field, key in _BY_ITEM.items() if field in keywords}
     for field, column in keywords.items():
         if isinstance(column, np.ndarray):
             columns[field] = _entries(column.tolist())
+    if "time_limit" in columns:
+        for item in np.flatnonzero(np.isinf(keywords["time_limit"])):
+            columns["time_limit"][item] = _INFINITE
     if "categories" in columns:
         columns["categories"] = [own and list(own) for own in columns["categories"]]
     return {
@@ -55,6 +67,7 @@ def to_document(keywords: dict[str, Any], rules: Rules) -> dict[str, Any]:
         "response_model": _RESPONSES[FORMAT_VERSION],
         "notes": keywords["notes"],
         "speed_sd": keywords.get("speed_sd"),
+        **_stated(keywords),
         "time_method": keywords["time_method"],
         **{name: (own := keywords.get(name)) and own.document() for name in _POPULATIONS},
         "rules": rules.document(),
@@ -95,8 +108,11 @@ def from_document(document: dict[str, Any]) -> dict[str, Any]:
         table = np.array([[null.items, null.persons, null.spread, null.shift] for null in classes])
         if not np.isfinite(table).all() or (table[:, :3] < 0).any():
             raise ValueError("a null distribution is out of range")
+    steadiness = document.get("steadiness")
     return {
         "speed_sd": document["speed_sd"],
+        "steadiness": math.inf if steadiness == _INFINITE else steadiness,
+        "rapid": document.get("rapid", "keep"),
         "time_method": document["time_method"],
         "nulls": nulls,
         "notes": document["notes"],

@@ -37,7 +37,8 @@ _ROLES = {
     "f1|ability_variance": "ability_variance",
     f"(slope|intercept|guessing|step_{_K})_se": r"\1_se",
 }
-_TIMES = {name: name for name in ("alpha", "beta", "alpha_se", "beta_se")}
+_OWN = ("alpha", "beta", "alpha_se", "beta_se", "time_limit", "rapid_threshold", "steadiness")
+_TIMES = {name: name for name in _OWN}
 LAYOUTS = {
     "catr": Layout({**_TIMES, "d": "upper"}, marks=("a", "b", "d")),
     "fastrt": Layout(_TIMES),

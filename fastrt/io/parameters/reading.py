@@ -23,6 +23,7 @@ from fastrt.io.parameters.scores import lists_codes
 from fastrt.io.parameters.table import NUMBER, ROUNDING, Column, Table, load_table
 from fastrt.runtime.arrays import Floats
 
+_FASTRTS = ("rapid_threshold", "steadiness")
 _CLEARLY_TIMES = 2.0  # as a median beta: 7 seconds, or a test that nearly everyone fails
 
 
@@ -49,7 +50,7 @@ def _layout(table: Table) -> Layout:
         upper = table.find("d").numbers
         if not ((upper < 0.5) | (upper > 1)).any():
             return LAYOUTS["catr"]
-    marked_as_times = "time_unit" in keys or roles & {"slope", "alpha_se", "beta_se"}
+    marked_as_times = "time_unit" in keys or roles & {"slope", "alpha_se", "beta_se", *_FASTRTS}
     if keys >= {"alpha", "beta"} and not marked_as_times:
         return LAYOUTS["tam"] if "other_step" in roles else _alpha_beta_layout(table)
     return LAYOUTS["fastrt"]
@@ -106,6 +107,17 @@ def _by_role(table: Table, layout: Layout) -> dict[str, Floats]:
     return found
 
 
+def _time_keywords(table: Table, found: dict[str, Floats]) -> dict[str, Any]:
+    """Takes their columns out of `found`."""
+    times: dict[str, Any] = {n: found.pop(n) for n in LAYOUTS["fastrt"].roles if n in found}
+    if "steadiness" in times:
+        stated = np.unique(times["steadiness"][~np.isnan(times["steadiness"])])
+        if len(stated) > 1:
+            raise table.refuse("steadiness is one number for the bank, but its column has several.")
+        times["steadiness"] = stated[0] if len(stated) else None
+    return times
+
+
 def read_table(
     source: Any,
     scaling: float,
@@ -129,7 +141,7 @@ def read_table(
         )
     chosen = LAYOUTS.get(layout or "") or _layout(table)
     found = _by_role(table, chosen)
-    times = {name: found.pop(name) for name in LAYOUTS["fastrt"].roles if name in found}
+    times = _time_keywords(table, found)
     if not any(re.fullmatch(r"slope|intercept|difficulty|(step|threshold)_\d+", r) for r in found):
         return {"names": table.names, **times}
     family = None if layout in LAYOUTS else layout

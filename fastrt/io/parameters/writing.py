@@ -69,4 +69,8 @@ def write_table(bank: ItemBank, path: PathLike | None, style: str, scaling: floa
             columns.setdefault("model", bank.models)
             columns.setdefault("ability_sd", np.ones(rows))
     table = {name: pa.array(column, from_pandas=True) for name, column in columns.items()}
+    if str(path).lower().endswith(".xlsx"):  # A workbook has no infinite number.
+        for name in table.keys() & {"time_limit", "steadiness"}:
+            if np.isinf(columns[name]).any():
+                table[name] = table[name].cast(pa.string())
     write_tables([pa.table(table)], path)
