@@ -31,6 +31,7 @@ class Null:
     persons: float
     shift: float
     spread: float
+    skew: float = 0.0
 
 
 def _entries(column: Any) -> list[Any]:
@@ -105,8 +106,8 @@ def from_document(document: dict[str, Any]) -> dict[str, Any]:
     keys = {"name"}.union(*items)
     nulls = {name: [Null(**null) for null in rows] for name, rows in document["nulls"].items()}
     for classes in nulls.values():
-        table = np.array([[null.items, null.persons, null.spread, null.shift] for null in classes])
-        if not np.isfinite(table).all() or (table[:, :3] < 0).any():
+        table = np.array([[n.items, n.persons, n.spread, n.skew, n.shift] for n in classes])
+        if not np.isfinite(table).all() or (table[:, :-1] < 0).any():
             raise ValueError("a null distribution is out of range")
     steadiness = document.get("steadiness")
     return {

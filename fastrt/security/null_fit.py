@@ -19,7 +19,8 @@ from fastrt.model.families import FAMILIES as ITEM_FAMILIES
 from fastrt.runtime.arrays import Floats, Ints
 from fastrt.runtime.blocks import Blocks
 from fastrt.security.nulls import FAMILIES, UPPER_LEVEL
-from fastrt.security.statistics import Evidence, arbitrary_items, gather_evidence
+from fastrt.security.skewed import fit_skewed
+from fastrt.security.statistics import Evidence, Sets, arbitrary_items, gather_evidence
 
 FEWEST_PERSONS = 50
 _FULL_CLASS = 300
@@ -31,9 +32,10 @@ END_RANKS = {"opening": 0.8, "closing": 0.2}
 _END_UNIT = 0.2
 
 NULLS: dict[Kind, tuple[str, ...]] = {
-    "times": ("time_fit", "change", "contrast", "trend", *END_RANKS),
-    "responses": ("response_fit",),
+    "times": ("time_fit", "change", "contrast", "trend", "fast", *END_RANKS),
+    "responses": ("response_fit", "score_contrast"),
 }
+SET_NULLS = frozenset({"contrast", "trend", "score_contrast"})  # Only preknowledge needs these.
 # Never fitted to an unknown order: they would misjudge later sittings, whose order is known.
 ORDER_NULLS = frozenset({"change", "trend", *END_RANKS})
 
@@ -120,6 +122,8 @@ def _fit_class(name: str, histogram: Histogram, may_be_model: bool) -> Null:
         return Null(
             items, persons, float(np.interp(END_RANKS[name], ranks, _EDGES)) * _END_UNIT, 0.0
         )
+    if name == "fast":
+        return fit_skewed(ranks, _EDGES, items, persons, _FEWEST_ORDINARY)
     family, typical = FAMILIES[name], np.array([max(round(items), 2)])
     centre, unit = family.centre_and_spread(typical)[:, -1]
     levels = np.array([*_UPPER_LEVELS, _FAR_TAIL])
@@ -164,7 +168,7 @@ def _fitted(evidence: Blocks[Evidence], parameters: dict[str, int]) -> dict[str,
     nulls: dict[str, list[Null]] = {}
     for name in sorted(classes, key=lambda name: name != "time_fit"):
         # Where persons' variances differ, no statistic of times can follow the model.
-        uneven = name != "response_fit" and any(c.spread > 0.1 for c in nulls.get("time_fit", []))
+        uneven = name in NULLS["times"] and any(c.spread > 0.1 for c in nulls.get("time_fit", []))
         if fitted := [_fit_class(name, counts, not uneven) for counts in _merged(classes[name])]:
             each = parameters.get(name, 0) / sum(null.persons for null in fitted)
             nulls[name] = [_for_new_persons(name, null, each) for null in fitted]
@@ -186,14 +190,14 @@ def _item_parameters(bank: ItemBank) -> dict[str, int]:
 
 def fit_nulls(blocks: Blocks[Data], bank: ItemBank) -> dict[str, list[Null]]:
     """For a bank whose parameters were estimated from these blocks."""
-    evidence = blocks.map(gather_evidence, bank, None, None, arbitrary_items(bank))
+    evidence = blocks.map(gather_evidence, bank, Sets(arbitrary=arbitrary_items(bank)))
     return _fitted(evidence, _item_parameters(bank))
 
 
 def lacking_nulls(bank: ItemBank, preknowledge: bool) -> set[str]:
     """Those that screening may need, with or without the test of `preknowledge`."""
     needed = {name for kind in bank.kinds for name in NULLS[kind]}
-    needed -= set() if preknowledge else {"contrast", "trend"}
+    needed -= set() if preknowledge else SET_NULLS
     return {name for name in needed if not bank.nulls.get(name)}
 
 

@@ -61,7 +61,9 @@ FAMILIES = {
     "change": Family(change_p, change_quantile, True),
     "contrast": NORMAL,
     "trend": NORMAL,
+    "fast": NORMAL,
     "response_fit": NORMAL,
+    "score_contrast": NORMAL,
 }
 
 

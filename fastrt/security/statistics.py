@@ -3,7 +3,7 @@
 import math
 import zlib
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,20 +16,23 @@ from fastrt.runtime.arrays import Bools, Floats, Ints, frozen
 from fastrt.runtime.compile import parts_for
 from fastrt.runtime.simd import LANES
 from fastrt.security.kernels.screen import ROWS, time_statistics
-from fastrt.timing.speed import Speed
+from fastrt.timing.speed import Speed, block_speed
 
-_OF_THE_SET = ("contrast", "overlap", "trend")
+_OF_THE_SET = ("plain_contrast", "contrast", "scatter", "overlap", "trend")
+# Only scales `fast`, whose null is then fitted.
+_USUAL_SPEED_SD = 0.3
 
 
 @dataclass(frozen=True)
 class Evidence:
     """All that flags and null distributions are made from. It holds none of the cells.
 
-    `times` has the kernel's `ROWS` and `lift`, by which the robust speed exceeds ML's. The contrast
-    of the compromised items is `preknowledge`; `contrast` is that of an arbitrary set.
+    `times` has the kernel's `ROWS`, `fast`, and `lift`, by which the robust speed exceeds ML's.
+    `contrast` and `score_contrast` are of an arbitrary set. Those of the compromised items are
+    `preknowledge`, and with pauses cut short `named_contrast`.
     """
 
-    persons: Data  # for their weights and frequencies
+    persons: Data  # for their weights, frequencies and groups
     times: dict[str, Floats]
     n_times: Ints
     responses: dict[str, Floats]  # lz* as `statistic`, and on the normal scale as `response_fit`
@@ -64,7 +67,9 @@ def log_mean_excess(alpha: Floats, speed_sd: float | None) -> Floats:
         return 0.5 * (alpha**-2.0 + (speed_sd or 0.0) ** 2)
 
 
-def _time_statistics(cells: Cells, bank: ItemBank, marked: Bools | None) -> dict[str, Floats]:
+def _time_statistics(
+    cells: Cells, bank: ItemBank, marked: Bools | None, robust: Floats
+) -> dict[str, Floats]:
     """`marked` picks, among the bank's items, the set to contrast with the rest."""
     alpha, beta = bank.parameters(cells, "times")
     # Rapid means under a tenth of the item's mean.
@@ -72,7 +77,8 @@ def _time_statistics(cells: Cells, bank: ItemBank, marked: Bools | None) -> dict
     own = np.zeros(0) if marked is None else marked[bank.match(cells, "times")].astype(float)
     out = np.empty((len(ROWS), cells.rows + LANES))
     parts = parts_for(cells.values.size, 1 << 16)
-    time_statistics(parts, cells.layout(), alpha, beta, frozen(own), frozen(rapid_gap), out)
+    padded = np.zeros(0) if marked is None else np.append(robust, np.zeros(LANES))
+    time_statistics(parts, cells.layout(), alpha, beta, *map(frozen, (own, padded, rapid_gap)), out)
     found = dict(zip(ROWS, out[:, : cells.rows], strict=True))
     return {name: found[name] for name in ROWS if len(own) or name not in _OF_THE_SET}
 
@@ -81,32 +87,54 @@ def without_cells(data: Data) -> Data:
     return replace(data, times=Cells.dense(np.empty((len(data), 0))), responses=None, ids=None)
 
 
-def gather_evidence(
-    data: Data,
-    bank: ItemBank,
-    speed: Speed | None = None,
-    compromised: Bools | None = None,
-    arbitrary: Bools | None = None,
-) -> Evidence:
-    """Flags need `speed`, the default bisquare's. The nulls of preknowledge need `arbitrary`."""
-    kinds, times, responses = scorable(data, bank), {}, {}
-    n_times = n_responses = np.zeros(0, np.int32)
-    if "times" in kinds:
-        cells = data.cells("times")
-        times = _time_statistics(cells, bank, arbitrary if compromised is None else compromised)
-        n_times = times.pop("count").astype(np.int32)
-        if compromised is not None:
-            times["preknowledge"] = times.pop("contrast")
-            if arbitrary is not None:
-                times["contrast"] = _time_statistics(cells, bank, arbitrary)["contrast"]
-        if speed is not None:
-            times["lift"] = speed.tau - speed.tau_ml
-    elif compromised is not None:
-        raise InputError("Preknowledge is a statistic of times, which the data or the bank lack.")
-    if "responses" in kinds:
-        from fastrt.irt.person_fit import response_fit
+class Sets(NamedTuple):
+    """The items to contrast with the rest, among the bank's."""
 
-        fit = response_fit(data, bank)
-        responses = {"statistic": fit.statistic, "response_fit": fit.misfit}
-        n_responses = fit.n_items
+    compromised: Bools | None = None
+    arbitrary: Bools | None = None  # for the nulls of preknowledge
+
+
+def _time_evidence(
+    data: Data, bank: ItemBank, speed: Speed, sets: Sets, cut_pauses: bool
+) -> dict[str, Floats]:
+    cells, (compromised, arbitrary) = data.cells("times"), sets
+    robust = speed.tau if cut_pauses else np.full(cells.rows, -np.inf)
+    found = _time_statistics(cells, bank, arbitrary if compromised is None else compromised, robust)
+    plain = found.pop("plain_contrast", None)
+    if compromised is not None:
+        found["preknowledge"], found["named_contrast"] = plain, found.pop("contrast")
+        if arbitrary is not None:
+            found["contrast"] = _time_statistics(cells, bank, arbitrary, robust)["contrast"]
+    sd = _USUAL_SPEED_SD if bank.speed_sd is None else bank.speed_sd
+    fast = (speed.tau - bank.speed_mean) / np.sqrt(sd**2 + speed.se**2)
+    fast[np.isnan(found["time_fit"])] = np.nan
+    return found | {"fast": fast, "lift": speed.tau - speed.tau_ml}
+
+
+def _response_evidence(data: Data, bank: ItemBank, sets: Sets) -> dict[str, Floats]:
+    from fastrt.irt.person_fit import response_fit
+    from fastrt.security.score_contrast import score_contrast
+
+    fit = response_fit(data, bank)
+    found = {"statistic": fit.statistic, "response_fit": fit.misfit, "count": fit.n_items}
+    if sets.compromised is not None:
+        found["preknowledge"], found["least_p"] = score_contrast(data, bank, sets.compromised)
+    if sets.arbitrary is not None:
+        found["score_contrast"] = score_contrast(data, bank, sets.arbitrary).statistic
+    return found
+
+
+def gather_evidence(
+    data: Data, bank: ItemBank, sets: Sets, speed: Speed | None = None, cut_pauses: bool = True
+) -> Evidence:
+    """`speed` saves work if it is the default bisquare's."""
+    kinds, times, responses = scorable(data, bank), {}, {}
+    if "times" in kinds:
+        speed = block_speed(data, bank) if speed is None else speed
+        times = _time_evidence(data, bank, speed, sets, cut_pauses)
+    if "responses" in kinds:
+        responses = _response_evidence(data, bank, sets)
+    n_times, n_responses = (
+        own.pop("count", np.zeros(0)).astype(np.int32, copy=False) for own in (times, responses)
+    )
     return Evidence(without_cells(data), times, n_times, responses, n_responses)

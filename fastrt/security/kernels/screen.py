@@ -28,7 +28,9 @@ ROWS = (
     "change",
     "change_point",
     "change_size",
-    "contrast",
+    "plain_contrast",
+    "contrast",  # with pauses cut short
+    "scatter",  # the sum of squares that this contrast leaves
     "overlap",  # the correlation of the contrast with the trend
     "trend",
     "opening",
@@ -38,6 +40,8 @@ ROWS = (
 )
 # The paper's rule looks at this many times at each end.
 END_ITEMS = 7
+# A time this many SDs slower than the robust speed predicts is a pause.
+PAUSE = 2.0
 
 
 @helper
@@ -85,6 +89,20 @@ def _contrast(
     return pull / root, lean / (root * sqrt(spread)), slope / sqrt(spread)
 
 
+@helper
+def _without_pauses(tile: Tile, width: int, information: Vec, robust: Vec) -> tuple[Vec, Vec]:
+    """Cut the tile's pauses short. Gives the mean gap and the sum of squares around it."""
+    gaps, alphas, _ = tile
+    total = squares = splat(0.0)
+    for k in range(width):
+        alpha = load(alphas, k)
+        gap = where(alpha > 0.0, maximum(load(gaps, k), robust - PAUSE / alpha), 0.0)
+        store(gap, gaps, k)
+        total += alpha * alpha * gap
+        squares += alpha * alpha * gap * gap
+    return total / information, squares - total * total / information
+
+
 @Kernel
 def time_statistics(
     part: int,
@@ -93,12 +111,14 @@ def time_statistics(
     alpha: Floats,
     beta: Floats,
     marked: Floats,
+    robust: Floats,
     rapid_gap: Floats,
     out: Floats,
 ) -> None:
     """`out` gets `ROWS`. The contrast is of the items where `marked` is 1 with the rest.
 
-    If `marked` is empty, the rows of the contrast and the trend mean nothing.
+    If `marked` is empty, the rows of the contrast and the trend mean nothing. Pauses are measured
+    from the `robust` speeds, which are padded to whole vectors.
     """
     tile, ranked = new_tile(cells), scratch(END_ITEMS, LANES)
     gaps, alphas, _ = tile
@@ -111,18 +131,18 @@ def time_statistics(
             squares += residual * residual
             short = load(gaps, k) > item_values(cells, tile, k, rapid_gap)
             rapid += where((load(alphas, k) > 0.0) & short, 1.0, 0.0)
-        contrast = overlap = linear = splat(np.nan)
-        if len(marked):
-            contrast, overlap, linear = _contrast(
-                cells, tile, marked, width, count, information, tau
-            )
         change, point, rise = largest_change(gaps, alphas, width, count, information, tau)
         wanted = nearest_integer(minimum(0.5 * count - 0.25, END_ITEMS))  # at most half
         opening = _end_median(tile, 0, width, 1, wanted, ranked)
         closing = _end_median(tile, width - 1, -1, -1, wanted, ranked)
-        for row, value in enumerate(
-            (squares, change, point, rise, contrast, overlap, linear, opening, closing)
-        ):
+        plain = contrast = scatter = overlap = linear = splat(np.nan)
+        if len(marked):
+            plain, overlap, linear = _contrast(cells, tile, marked, width, count, information, tau)
+            mean, scatter = _without_pauses(tile, width, information, load(robust, first))
+            contrast = _contrast(cells, tile, marked, width, count, information, mean)[0]
+            scatter -= contrast * contrast
+        of_the_set = plain, contrast, scatter, overlap, linear
+        for row, value in enumerate((squares, change, point, rise, *of_the_set, opening, closing)):
             store(where(status == OK, value, np.nan), out, row, first)
         store(where(status <= ONE_TIME, rapid / count, np.nan), out, len(ROWS) - 2, first)
         store(count, out, len(ROWS) - 1, first)

@@ -1,0 +1,54 @@
+"""The null distribution of `fast`. Real speeds are skewed, with a long tail of quick workers.
+
+A person's standardised speed is taken for shift + spread · ((1 + skew·z/3)³ − 1) / skew, with z
+standard normal: a gamma variable, in Wilson and Hilferty's form. Only the faster half shapes it.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from fastrt.estimation.tails import normal_quantile, normal_tail
+from fastrt.model.document import Null
+from fastrt.runtime.arrays import Floats, Ints
+
+_LEVELS, _FAR_TAIL = np.array([0.4, 0.3, 0.2, 0.15, 0.1]), 1e-3
+_SKEWS = np.linspace(0, 0.9, 46)[:, None]
+# The variance of a fitted cut-off, times the number of persons.
+_CUTOFF_VARIANCE = 14
+_LEAST_SPREAD = 0.05
+
+
+def _stretched(z: Floats | float, skew: Floats) -> Floats:
+    return z + skew * z**2 / 3 + skew**2 * z**3 / 27
+
+
+def fit_skewed(
+    ranks: Floats, values: Floats, items: float, persons: float, fewest_ordinary: float
+) -> Null:
+    """`ranks` are the shares of persons under `values`."""
+    curves = _stretched(np.array([normal_quantile(p) for p in _LEVELS]), _SKEWS)
+    far, ordinary = _stretched(normal_quantile(_FAR_TAIL), _SKEWS[:, 0]), 1.0
+    for _ in range(10):
+        median, *upper = np.interp(ordinary * (1 - np.append(0.5, _LEVELS)), ranks, values)
+        spreads = np.maximum(curves @ (upper - median) / (curves**2).sum(axis=1), _LEAST_SPREAD)
+        best = ((median + spreads[:, None] * curves - upper) ** 2).sum(axis=1).argmin()
+        below = np.interp(median + spreads[best] * far[best], values, ranks)
+        ordinary = float(np.clip(below / (1 - _FAR_TAIL), fewest_ordinary, 1))
+    spread = spreads[best] * np.sqrt(1 + _CUTOFF_VARIANCE / persons)
+    return Null(items, persons, float(median), float(spread), float(_SKEWS[best, 0]))
+
+
+def skewed_p(statistic: Floats, items: Ints, classes: Sequence[Null]) -> Floats:
+    """Without `classes`, by the model."""
+    if not classes:
+        return normal_tail(statistic)
+    lengths, known = np.arange(items.max(initial=0) + 1), [null.items for null in classes]
+
+    def by_person(value: Callable[[Null], float]) -> Floats:
+        return np.interp(lengths, known, list(map(value, classes)))[items]
+
+    spread = by_person(lambda null: max(null.spread, _LEAST_SPREAD))
+    standard = (statistic - by_person(lambda null: null.shift)) / spread
+    skew = by_person(lambda null: max(null.skew, 1e-6))
+    return normal_tail(3 / skew * (np.cbrt(1 + skew * standard) - 1))
