@@ -53,9 +53,12 @@ def test_statistics_match_their_definitions():
     assert_array_equal(found.change_direction == "faster", naive.faster)
     counts = np.isfinite(exam.times).sum(axis=1)
     assert_allclose(found.time_fit_p, stats.chi2.sf(naive.time_fit, counts - 1))
-    assert_allclose(found.preknowledge_p, stats.norm.sf(naive.preknowledge))
+    timed = screen(exam.times, bank, compromised=np.array(bank.names)[marked], model_nulls=True)
+    assert_allclose(timed.preknowledge_p, stats.norm.sf(naive.preknowledge))
     means = np.exp(bank.beta + (bank.alpha**-2.0 + 0.3**2) / 2)
-    assert_allclose(found.rapid_share, (exam.times < means / 10).sum(axis=1) / counts)
+    assert_allclose(
+        found.rapid_share, (exam.times < np.minimum(means / 10, 10)).sum(axis=1) / counts
+    )
     expected = [oracle.lz_star(row, bank.slope, bank.intercept) for row in exam.responses]
     assert_allclose(found.response_fit, expected, atol=1e-6)
     assert "model's null" in str(found)

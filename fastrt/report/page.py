@@ -37,6 +37,8 @@ _TESTS = {
     "change": "Change of speed",
     "preknowledge": "Fast on compromised items",
     "response_fit": "Erratic answers",
+    "fast": "Very fast",
+    "any": "All tests together",
 }
 _CONCERNS = {
     "time_misfit": "times misfit",

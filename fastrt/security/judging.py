@@ -11,6 +11,7 @@ from fastrt.security.combined import fisher
 from fastrt.security.kernels.screen import END_ITEMS
 from fastrt.security.null_fit import END_RANKS, FEWEST_PERSONS, ORDER_NULLS
 from fastrt.security.nulls import departure, p_values
+from fastrt.security.rapid import is_rapid_guesser
 from fastrt.security.skewed import skewed_p
 from fastrt.security.statistics import Evidence
 
@@ -65,6 +66,7 @@ def _time_fields(found: dict[str, Floats], items: Ints, bank: ItemBank) -> dict[
     own = {name: found[name] for name in shown}
     for name in ("time_fit", "change"):
         own[f"{name}_p"] = p_values(name, found[name], items, bank.nulls.get(name, []))
+    own["rapid_flag"] = is_rapid_guesser(found["rapid_share"], items)
     own["fast_p"] = skewed_p(found["fast"], items, bank.nulls.get("fast", []))
     if bank.speed_sd is None and not bank.nulls.get("fast"):
         own["fast_p"][:] = np.nan  # The model does not say how fast is unusual.
@@ -85,9 +87,8 @@ def _response_fields(found: dict[str, Floats], items: Ints, bank: ItemBank) -> d
     own = {"response_fit": found["statistic"]}
     own["response_fit_p"] = judged("response_fit", found["response_fit"])
     if "preknowledge" in found:
-        p = judged("score_contrast", found["preknowledge"])
         own["preknowledge_scores"] = found["preknowledge"]
-        own["preknowledge_scores_p"] = np.maximum(p, found["least_p"])
+        own["preknowledge_scores_p"] = judged("score_contrast", found["preknowledge"])
     return own
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastrt.data.core import Data
-from fastrt.data.results import Result, id_column
+from fastrt.data.results import Result, Table, id_column
 from fastrt.data.tally import Count
 from fastrt.errors import InputError, counted
 from fastrt.io.inputs import as_either, check_bank, scorable
@@ -16,6 +16,7 @@ from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Array, Floats, Ints, frozen
 from fastrt.runtime.blocks import Blocks
 from fastrt.security.combined import any_p
+from fastrt.security.fairness import count_by_group
 from fastrt.security.judging import GROUPS, findings
 from fastrt.security.null_fit import SET_NULLS, lacking_nulls, with_sitting_nulls
 from fastrt.security.statistics import (
@@ -125,7 +126,14 @@ class Screening(Result):
     def summary(self) -> list[str]:
         size = f"Screening of {counted(Count.of(self.data).persons, 'person')}."
         flags = describe_flags(self.counts(), self.level, self.data.weights is not None)
-        return [size, flags, *self.notes]
+        groups = count_by_group(self)
+        return [size, flags, *(groups.summary() if groups else []), *self.notes]
+
+    def by_group(self) -> Table:
+        """How many persons of each group have each flag, and their share."""
+        if (groups := count_by_group(self)) is None:
+            raise InputError("The data have no groups. Name their column with group in read.")
+        return groups.table()
 
 
 def describe_flags(counts: dict[str, Flags], level: float, weighted: bool) -> str:

@@ -2,6 +2,8 @@
 
 A person's standardised speed is taken for shift + spread · ((1 + skew·z/3)³ − 1) / skew, with z
 standard normal: a gamma variable, in Wilson and Hilferty's form. Only the faster half shapes it.
+A limit on the whole test skews speeds without lengthening that tail, so the skew is no more than the
+far tail of the sample bears out.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,6 +15,7 @@ from fastrt.model.document import Null
 from fastrt.runtime.arrays import Floats, Ints
 
 _LEVELS, _FAR_TAIL = np.array([0.4, 0.3, 0.2, 0.15, 0.1]), 1e-3
+_CHECKED_LEVELS, _FEWEST_BEYOND = np.array([0.02, 0.005, 0.001]), 3
 _SKEWS = np.linspace(0, 0.9, 46)[:, None]
 # The variance of a fitted cut-off, times the number of persons.
 _CUTOFF_VARIANCE = 14
@@ -23,16 +26,25 @@ def _stretched(z: Floats | float, skew: Floats) -> Floats:
     return z + skew * z**2 / 3 + skew**2 * z**3 / 27
 
 
+def _curves(levels: Floats) -> Floats:
+    """By skew and level."""
+    return _stretched(np.array([normal_quantile(p) for p in levels]), _SKEWS)
+
+
 def fit_skewed(
     ranks: Floats, values: Floats, items: float, persons: float, fewest_ordinary: float
 ) -> Null:
     """`ranks` are the shares of persons under `values`."""
-    curves = _stretched(np.array([normal_quantile(p) for p in _LEVELS]), _SKEWS)
-    far, ordinary = _stretched(normal_quantile(_FAR_TAIL), _SKEWS[:, 0]), 1.0
+    curves, far, ordinary = _curves(_LEVELS), _curves(np.array([_FAR_TAIL]))[:, 0], 1.0
+    checked = _CHECKED_LEVELS[_CHECKED_LEVELS * persons >= _FEWEST_BEYOND]
+    # A standard error farther out, for the sample's chance.
+    highest = np.interp(1 - checked + np.sqrt(checked / persons), ranks, values)
     for _ in range(10):
         median, *upper = np.interp(ordinary * (1 - np.append(0.5, _LEVELS)), ranks, values)
         spreads = np.maximum(curves @ (upper - median) / (curves**2).sum(axis=1), _LEAST_SPREAD)
-        best = ((median + spreads[:, None] * curves - upper) ** 2).sum(axis=1).argmin()
+        misfit = ((median + spreads[:, None] * curves - upper) ** 2).sum(axis=1)
+        too_long = (median + spreads[:, None] * _curves(checked) > highest).any(axis=1)
+        best = np.where(too_long, np.inf, misfit).argmin()  # No skew, if all are.
         below = np.interp(median + spreads[best] * far[best], values, ranks)
         ordinary = float(np.clip(below / (1 - _FAR_TAIL), fewest_ordinary, 1))
     spread = spreads[best] * np.sqrt(1 + _CUTOFF_VARIANCE / persons)

@@ -1,6 +1,5 @@
 """The statistics of a block's persons, before any comparison with a null distribution."""
 
-import math
 import zlib
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ from fastrt.data.core import Data
 from fastrt.errors import InputError, listing
 from fastrt.io.inputs import scorable
 from fastrt.model.bank import ItemBank
+from fastrt.model.rapid import thresholds
 from fastrt.runtime.arrays import Bools, Floats, Ints, frozen
 from fastrt.runtime.compile import parts_for
 from fastrt.runtime.simd import LANES
@@ -61,20 +61,15 @@ def arbitrary_items(bank: ItemBank) -> Bools:
     return np.argsort(np.argsort([zlib.crc32(name.encode()) for name in bank.names])) % 2 > 0
 
 
-def log_mean_excess(alpha: Floats, speed_sd: float | None) -> Floats:
-    """The log of an item's mean time under the model, less β, at a mean speed of 0."""
-    with np.errstate(divide="ignore"):
-        return 0.5 * (alpha**-2.0 + (speed_sd or 0.0) ** 2)
-
-
 def _time_statistics(
     cells: Cells, bank: ItemBank, marked: Bools | None, robust: Floats
 ) -> dict[str, Floats]:
     """`marked` picks, among the bank's items, the set to contrast with the rest."""
     alpha, beta = bank.parameters(cells, "times")
-    # Rapid means under a tenth of the item's mean.
-    rapid_gap = math.log(10) - log_mean_excess(alpha, bank.speed_sd) + bank.speed_mean
-    own = np.zeros(0) if marked is None else marked[bank.match(cells, "times")].astype(float)
+    matched = bank.match(cells, "times")
+    with np.errstate(divide="ignore"):
+        rapid_gap = beta - np.log(thresholds(bank)[matched])
+    own = np.zeros(0) if marked is None else marked[matched].astype(float)
     out = np.empty((len(ROWS), cells.rows + LANES))
     parts = parts_for(cells.values.size, 1 << 16)
     padded = np.zeros(0) if marked is None else np.append(robust, np.zeros(LANES))
@@ -118,9 +113,9 @@ def _response_evidence(data: Data, bank: ItemBank, sets: Sets) -> dict[str, Floa
     fit = response_fit(data, bank)
     found = {"statistic": fit.statistic, "response_fit": fit.misfit, "count": fit.n_items}
     if sets.compromised is not None:
-        found["preknowledge"], found["least_p"] = score_contrast(data, bank, sets.compromised)
+        found["preknowledge"] = score_contrast(data, bank, sets.compromised)
     if sets.arbitrary is not None:
-        found["score_contrast"] = score_contrast(data, bank, sets.arbitrary).statistic
+        found["score_contrast"] = score_contrast(data, bank, sets.arbitrary)
     return found
 
 
