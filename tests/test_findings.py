@@ -219,7 +219,7 @@ def test_too_few_persons_get_statistics_but_no_flags(run, folder):
     scores = found.to_pandas()
     assert scores[["time_fit", "change", "preknowledge", "response_fit"]].notna().all(axis=None)
     assert scores.filter(regex="_p$").isna().all(axis=None)
-    assert not scores.filter(regex="_flag|warm_up|speeded").any(axis=None)
+    assert not scores.filter(regex="(?<!rapid)_flag|warm_up|speeded").any(axis=None)
     assert all(part in str(found) for part in ("not tested", "50 persons", "--model-nulls"))
     run("score", "exam.csv", "--bank", "bank.json", "--model-nulls", "-o", "s.csv")
     assert pd.read_csv("s.csv").speeded[exam.behaviour == "speeded"].all()

@@ -50,6 +50,10 @@ def _stated(keywords: dict[str, Any]) -> dict[str, Any]:
     return stated
 
 
+def _null_entry(null: Null) -> dict[str, float]:
+    return {key: value for key, value in asdict(null).items() if value or key != "skew"}
+
+
 def to_document(keywords: dict[str, Any], rules: Rules) -> dict[str, Any]:
     """From the keywords and the rules of an `ItemBank`."""
     columns = {key: list(keywords[field]) for field, key in _BY_ITEM.items() if field in keywords}
@@ -75,7 +79,7 @@ def to_document(keywords: dict[str, Any], rules: Rules) -> dict[str, Any]:
         "items": [
             dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
         ],
-        "nulls": {name: list(map(asdict, own)) for name, own in keywords["nulls"].items()},
+        "nulls": {name: list(map(_null_entry, own)) for name, own in keywords["nulls"].items()},
     }
 
 

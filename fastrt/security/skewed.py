@@ -2,8 +2,8 @@
 
 A person's standardised speed is taken for shift + spread · ((1 + skew·z/3)³ − 1) / skew, with z
 standard normal: a gamma variable, in Wilson and Hilferty's form. Only the faster half shapes it.
-A limit on the whole test skews speeds without lengthening that tail, so the skew is no more than the
-far tail of the sample bears out.
+A limit on the whole test skews speeds without lengthening that tail, so the skew is no more than
+the far tail of the sample bears out.
 """
 
 from collections.abc import Callable, Sequence
