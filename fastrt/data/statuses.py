@@ -2,7 +2,7 @@
 
 # Codes up to NOT_CONVERGED come with an estimate.
 OK, ONE_TIME, RESTARTED, NOT_CONVERGED, NO_TIMES, CONSTANT_TIMES = range(6)
-NO_RESPONSES, ALL_CORRECT, ALL_WRONG, NO_SOLUTION, INVALID = range(6, 11)
+NO_RESPONSES, ALL_CORRECT, ALL_WRONG, NO_SOLUTION, ALL_AT_LIMIT, INVALID = range(6, 12)
 
 WORDS = (
     "ok",
@@ -15,6 +15,7 @@ WORDS = (
     "all_correct",
     "all_wrong",
     "no_solution",
+    "all_at_limit",
 )
 
 # A row with one value on this many items, and no other, holds a code rather than times.
