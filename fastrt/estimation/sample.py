@@ -1,6 +1,6 @@
 """`Sample`: the data of one calibration, examined and with one numbering of their items."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 from fastrt.data import values
 from fastrt.data.checks.verdict import examine
 from fastrt.data.core import Data, Kind, check_names, united
+from fastrt.data.seconds import Seconds
 from fastrt.errors import InputError, listing
 from fastrt.estimation.diagnosis import looks_complete
 from fastrt.io.inputs import as_data, check_bank
@@ -29,6 +30,7 @@ class _Outline(NamedTuple):
     by_booklet: bool
     rows: int
     complete: bool
+    time_limit: Seconds
 
 
 def _outline(block: Data, kind: Kind) -> _Outline:
@@ -43,6 +45,7 @@ def _outline(block: Data, kind: Kind) -> _Outline:
         by_booklet=block.by_booklet,
         rows=len(block),
         complete=looks_complete(block.cells(kind)),
+        time_limit=block.time_limit,
     )
 
 
@@ -80,6 +83,9 @@ class Sample:
             check_names(self.names)
             complete = all(own.complete and len(own.names) == len(self.names) for own in found)
             outline = found[0]._replace(rows=sum(own.rows for own in found), complete=complete)
+            if stated := [own.time_limit for own in found if isinstance(own.time_limit, Mapping)]:
+                limits = {name: limit for own in stated for name, limit in own.items()}
+                outline = outline._replace(time_limit=limits)
             self.named = True
             blocks = data.map(_numbered, kind, self.names, as_is, keep_responses)
         else:
@@ -93,7 +99,9 @@ class Sample:
         self.as_is, self.answered = outline.as_is, outline.answered
         self.described, self.grouped = outline.described, outline.grouped
         self.rows, self.complete = outline.rows, outline.complete
-        verdict = examine(blocks, kind, self.names, self.as_is, outline.timed, outline.weighted)
+        told = outline.timed, outline.weighted, outline.time_limit
+        verdict = examine(blocks, kind, self.names, self.as_is, *told)
+        self.time_limit = verdict.limits  # by item, as a bank holds them
         self.blocks, self.set_aside, self.notes = verdict.blocks, verdict.set_aside, verdict.notes
         self.weighted = outline.weighted and not verdict.counted
         self.booklets: dict[str, list[str]] = {}  # the items of groups that no column names

@@ -25,6 +25,11 @@ def _usual(seconds: float, unit: str) -> bool:
     return bool(_USUAL_CODE.fullmatch(_typed(seconds, unit)))
 
 
+def is_code(seconds: float, unit: str) -> bool:
+    """Whether a pile here is never taken for a time limit, unless it is stated."""
+    return _usual(seconds, unit) and len(_typed(seconds, unit)) > 2
+
+
 def _piles(values: Floats, counts: Array, unit: str) -> list[float]:
     """Values like 999 that are far commoner than their neighbours. `values` rise."""
     if counts.max() < _SMALLEST_PILE:
@@ -35,7 +40,7 @@ def _piles(values: Floats, counts: Array, unit: str) -> list[float]:
         if not len(near) or counts[at] < 4 * near.max() + 2 or not _usual(values[at], unit):
             continue
         limit = at == len(values) - 1 and values[at - 1] > 0.8 * values[at]
-        if not (limit and len(_typed(values[at], unit)) == 2):
+        if not limit or is_code(values[at], unit):
             found.append(values[at])
     return found
 
@@ -71,6 +76,9 @@ def check_codes(sketch: Sketch) -> None:
     seen = np.count_nonzero(times > 0, axis=0)
     # A value that fills a column is the length of a screen.
     codes = [c for c in set(codes) if not ((times == c).sum(0) > np.maximum(0.8 * seen, 2)).any()]
+    codes = [
+        c for c in codes if not any(math.isclose(c, at, rel_tol=0.004) for at in sketch.limits)
+    ]
     if codes:
         typed = [_typed(code, unit) for code in sorted(codes)[-4:]]
         raise stop(

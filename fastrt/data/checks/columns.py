@@ -100,8 +100,8 @@ def _totals(names: list[str], times: Floats, likely: Bools, noise: float) -> lis
     return found
 
 
-def unfit_columns(sketch: Sketch, as_is: Collection[str]) -> dict[str, str]:
-    """The items to set aside, and why."""
+def unfit_columns(sketch: Sketch, as_is: Collection[str], limits: Floats) -> dict[str, str]:
+    """The items to set aside, and why. `limits` are by item number, and NaN where unknown."""
     names, times = sketch.table
     seen = times > 0
     persons = seen.sum(axis=0).astype(float)
@@ -114,6 +114,9 @@ def unfit_columns(sketch: Sketch, as_is: Collection[str]) -> dict[str, str]:
     noise, found = _middle(residual[judged]), {}
     # Whole seconds can hide the spread of a short item, so a screen must also be narrow outright.
     fixed = judged & (spread < np.minimum(_narrow(0.2, persons) * _middle(spread[judged]), 0.1))
+    limit = limits[[sketch.probe.names.index(names[item]) for item in np.flatnonzero(fixed)]]
+    # A limit that most persons reach narrows an item's times too, but some fall well short of it.
+    fixed[fixed] = ~((times[:, fixed] >= limit).any(0) & (times[:, fixed] < 0.9 * limit).any(0))
     if wanted("fixed", as_is):
         for item in np.flatnonzero(fixed & (spread > 1e-5)):
             found[names[item]] = "it takes nearly everyone the same time"

@@ -19,7 +19,7 @@ from fastrt.data.statuses import CONSTANT_TIMES
 from fastrt.runtime.arrays import Floats, Ints, frozen
 from fastrt.runtime.compile import parts_for
 
-PROBE_ROWS, _TOP_VALUES, _LOTS = 200, 24, 1 << 16
+PROBE_ROWS, _TOP_VALUES, LOTS = 200, 24, 1 << 16
 _NO_COUNTS = frozen(np.zeros(0))
 
 
@@ -28,8 +28,21 @@ class Row(NamedTuple):
     person: str | None
 
 
+def lots(speeds: Floats) -> Ints:
+    return speeds.view(np.int64) >> 20 & LOTS - 1
+
+
 def _lowest(speeds: Floats) -> Ints:
-    return np.lexsort((speeds, speeds.view(np.int64) >> 20 & _LOTS - 1))[:PROBE_ROWS]
+    return np.lexsort((speeds, lots(speeds)))[:PROBE_ROWS]
+
+
+def as_table(cells: Cells) -> tuple[Ints, Floats]:
+    """The items that occur, and the times by persons and those items, with NaN for missing."""
+    if not cells.sparse:
+        times = np.where(cells.values > 0, cells.values, np.nan)
+        return cells.items, times.astype(float, copy=False)
+    items, places = np.unique(cells.items, return_inverse=True)
+    return items, np.asarray(Cells(cells.values, [""] * len(items), places, cells.starts))
 
 
 @dataclass
@@ -43,6 +56,7 @@ class Sketch:
     speeds: Floats  # of the probe's rows
     unit: str
     as_is: frozenset[str]
+    limits: frozenset[float]  # the time limits that the data state
 
     def __add__(self, other: "Sketch") -> "Sketch":
         paces, ends = dict(self.paces), dict(self.ends)
@@ -64,18 +78,14 @@ class Sketch:
             speeds[kept],
             self.unit,
             self.as_is | other.as_is,
+            self.limits | other.limits,
         )
 
     @cached_property
     def table(self) -> tuple[list[str], Floats]:
         """The items in the probe, and its times by persons and those items, NaN for missing."""
-        probe = self.probe
-        if not probe.sparse:
-            times = np.where(probe.values > 0, probe.values, np.nan).astype(float, copy=False)
-            return [probe.names[item] for item in probe.items.tolist()], times
-        items, places = np.unique(probe.items, return_inverse=True)
-        names = [probe.names[item] for item in items]
-        return names, np.asarray(Cells(probe.values, names, places, probe.starts))
+        items, times = as_table(self.probe)
+        return [self.probe.names[item] for item in items.tolist()], times
 
 
 class _Glance(NamedTuple):
@@ -112,9 +122,9 @@ def _glance(found: Survey, counts: Floats, bound: int) -> _Glance:
 def sketch(block: Data, found: Survey) -> Sketch:
     speeds, rows = found.speeds, len(block)
     counts = _NO_COUNTS if block.counts is None else frozen(block.counts)
-    for bound in (2 * PROBE_ROWS * _LOTS // max(rows, 1) + 1, _LOTS):
+    for bound in (2 * PROBE_ROWS * LOTS // max(rows, 1) + 1, LOTS):
         bins, ends, top, picked = _glance(found, counts, bound)
-        if len(picked) >= PROBE_ROWS or bound >= _LOTS:
+        if len(picked) >= PROBE_ROWS or bound >= LOTS:
             break
     picked = picked[_lowest(speeds[picked])]
     constant = found.status == CONSTANT_TIMES
@@ -136,4 +146,5 @@ def sketch(block: Data, found: Survey) -> Sketch:
         speeds[picked],
         block.unit,
         frozenset(block.as_is),
+        frozenset(() if isinstance(block.time_limit, str) else block.stated_limits().tolist()),
     )
