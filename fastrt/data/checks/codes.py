@@ -25,9 +25,9 @@ def _usual(seconds: float, unit: str) -> bool:
     return bool(_USUAL_CODE.fullmatch(_typed(seconds, unit)))
 
 
-def is_code(seconds: float, unit: str) -> bool:
-    """Whether a pile here is never taken for a time limit, unless it is stated."""
-    return _usual(seconds, unit) and len(_typed(seconds, unit)) > 2
+def is_code(seconds: float, unit: str, highest: bool) -> bool:
+    """Whether a pile here is no time limit, unless stated. 99 may be one if it is the `highest`."""
+    return _usual(seconds, unit) and not (highest and len(_typed(seconds, unit)) == 2)
 
 
 def _piles(values: Floats, counts: Array, unit: str) -> list[float]:
@@ -37,10 +37,10 @@ def _piles(values: Floats, counts: Array, unit: str) -> list[float]:
     found = []
     for at in np.flatnonzero(counts >= max(_SMALLEST_PILE, 5 * float(np.median(counts)))).tolist():
         near = np.append(counts[max(at - 5, 0) : at], counts[at + 1 : at + 6])
-        if not len(near) or counts[at] < 4 * near.max() + 2 or not _usual(values[at], unit):
+        if not len(near) or counts[at] < 4 * near.max() + 2:
             continue
         limit = at == len(values) - 1 and values[at - 1] > 0.8 * values[at]
-        if not limit or is_code(values[at], unit):
+        if is_code(values[at], unit, limit):
             found.append(values[at])
     return found
 

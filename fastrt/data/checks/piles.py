@@ -39,7 +39,7 @@ def may_pile(table: Floats) -> bool:
     persons by items, with NaN for missing."""
     longest = np.fmax.reduce(table, axis=1, initial=0.0)
     falling = -np.sort(np.vstack([-table.T, -longest]), axis=1)
-    strays = _GLANCED_STRAYS[3 * _GLANCED_STRAYS + 2 < len(table)]
+    strays = _GLANCED_STRAYS[len(table) > 3 * _GLANCED_STRAYS + 2]
     crowded = falling[:, strays] < overshoot(falling[:, 3 * strays + 2])
     for item, at in zip(*crowded.nonzero(), strict=True):
         times = falling[item, strays[at] :]
@@ -159,7 +159,7 @@ def limits_in(tally: Tally, items: int, unit: str) -> Floats:
     pooled = Tally.merged(tally.keys & (1 << _BIN_BITS) - 1, tally.counts, tally.lowest)
     piles = np.array([_pile(bins) for bins in (*by_item, _Bins(pooled.lowest, pooled.counts))])
     for pile in np.unique(piles[piles > 0]):
-        if is_code(pile, unit):
+        if is_code(pile, unit, pooled.lowest[-1] < overshoot(pile)):
             piles[piles == pile] = np.nan
     limits, common = piles[:-1], piles[-1]
     values, holders = np.unique(limits[limits > 0], return_counts=True)
