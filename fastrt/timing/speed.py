@@ -2,7 +2,8 @@
 
 The ML estimate is the α²-weighted mean of β − log t. The robust ones multiply each α² by a
 weight w(α(log t − β + τ)) and iterate from it. Their variance is κ·E w / Σwα², where
-κ = E ψ² / (E ψ′)² for ψ(r) = r·w(r) and a standard normal r.
+κ = E ψ² / (E ψ′)² for ψ(r) = r·w(r) and a standard normal r. A bank's `steadiness`
+scales it by each person's own scatter, and times at their limit count as censored.
 """
 
 import math
@@ -24,20 +25,26 @@ from fastrt.data.core import Data
 from fastrt.data.results import Result, describe_statuses, id_column, status_column, status_words
 from fastrt.data.statuses import INVALID
 from fastrt.errors import InputError, check_choice, check_whole
-from fastrt.estimation.weights import check_tuning, variance_factor
+from fastrt.estimation.weights import DEFAULT_TUNING, check_tuning, variance_factor
 from fastrt.io.inputs import as_data, check_bank
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Array, Floats, Ints, frozen
 from fastrt.runtime.compile import parts_for
 from fastrt.runtime.numerics import BISQUARE, HUBER, UNWEIGHTED
 from fastrt.runtime.simd import LANES
+from fastrt.timing.censored import censoring, mean_capped_square
 from fastrt.timing.kernels.ordered import ordered_speeds
-from fastrt.timing.kernels.speed import speeds
+from fastrt.timing.kernels.scatter import Scaling
+from fastrt.timing.kernels.speed import USUAL_ROWS, Settings, speeds
+from fastrt.timing.limits import count_censored, describe_limits, limits_for
 
 _RULES = {"bisquare": BISQUARE, "huber": HUBER, "ml": UNWEIGHTED, "ordered": BISQUARE}
 _NO_DETAILS = np.zeros((2, 0))
 # An array of fewer persons is examined only if it holds a time of this many seconds.
 _FEWEST_EXAMINED, _SUSPECT_TIME = 5, 900
+# The posterior would count the population as ν − 2 times. Its intervals then hold on average, but
+# too seldom for the erratic persons, who are those that get looked at.
+_PRIOR_SHARE, _LEAST_PRIOR = 0.25, 0.5
 
 
 def _estimates(table: str, row: int) -> Any:
@@ -54,6 +61,7 @@ class Speed(Result):
     _numbers: Floats
     _tally: Ints
     _details: Floats  # residuals and weights, laid out like the data's values
+    limits: Floats | None = None  # seconds by item number, at which times were censored
 
     tau = _estimates("_numbers", 0)
     se = _estimates("_numbers", 1)
@@ -73,7 +81,10 @@ class Speed(Result):
 
     @property
     def residuals(self) -> Floats | None:
-        """α(log t − β + τ), persons by items, if `details` were asked for. Positive is slow."""
+        """α(log t − β + τ), persons by items, if `details` were asked for. Positive is slow.
+
+        A censored time has its expected residual and weight.
+        """
         return self._detail(0)
 
     @property
@@ -97,17 +108,61 @@ class Speed(Result):
         return {**id_column(self.data), **numbers, "status": status_column(self.codes)}
 
     def summary(self) -> list[str]:
-        return [describe_statuses(f"Speed ({self.method})", self.codes, self.data)]
+        lines = [describe_statuses(f"Speed ({self.method})", self.codes, self.data)]
+        if self.limits is not None:
+            (counts,) = count_censored(self.data, self.limits)
+            lines += describe_limits(self.data.cells("times").names, self.limits, counts)
+        return lines
+
+
+def _scaling(rule: int, tuning: float, steadiness: float | None) -> Scaling:
+    """A robust method counts a stray time as one at bisquare's cut, and no further out."""
+    prior = math.inf if steadiness is None else max(_PRIOR_SHARE * (steadiness - 2), _LEAST_PRIOR)
+    cap = math.inf if rule == UNWEIGHTED else max(tuning, DEFAULT_TUNING[BISQUARE]) ** 2
+    # Four times the variance is half the tuning.
+    loss = variance_factor(rule, tuning / 2) / variance_factor(rule, tuning) - 1
+    return Scaling(prior, cap, mean_capped_square(cap), max(loss, 0.0) / 3)
 
 
 @lru_cache(maxsize=64)
-def _settings(method: str, tuning: Any, tol: Any, max_iter: Any) -> tuple[Any, ...]:
+def _settings(
+    method: str, tuning: Any, tol: Any, max_iter: Any, steadiness: float | None
+) -> tuple[Any, ...]:
+    """`Settings` and `Scaling`, as plain tuples."""
     if not isinstance(tol, Real) or not 0 <= float(tol) < math.inf:
         raise InputError(f"tol must be a number of 0 or more, not {tol!r}.")
     check_whole(max_iter=(max_iter, 1))
     rule = _RULES[method]
     tuning = check_tuning(tuning, rule)
-    return rule, tuning, float(tol), int(max_iter), variance_factor(rule, tuning)
+    settings = Settings(rule, tuning, float(tol), int(max_iter), variance_factor(rule, tuning))
+    return settings[:], _scaling(rule, tuning, steadiness)[:]
+
+
+def _solve(
+    data: Data, bank: ItemBank, method: str, chosen: Any, details: bool, outputs: int
+) -> Speed:
+    cells, limits = data.cells("times"), limits_for(data, bank)
+    layout = cells.layout()
+    rows, size = layout.rows, cells.values.size
+    numbers, tally = np.empty((outputs, rows + LANES)), np.empty((3, rows + LANES), np.int32)
+    out = numbers, tally, np.empty((2, size)) if details else _NO_DETAILS
+    kernel = ordered_speeds if method == "ordered" else speeds
+    alpha, beta = bank.parameters(cells, "times")
+    beyond = None
+    if limits is not None:
+        settings, scaling = Settings(*chosen[0]), Scaling(*chosen[1])
+        beyond = censoring(cells, limits, beta, settings.rule, settings.tuning, scaling.cap)
+    kernel(parts_for(size, 1 << 16), layout[:], alpha, beta, chosen, beyond, out)
+    if (tally[2, 0] if rows == 1 else tally[2, :rows].max(initial=0)) == INVALID:
+        values.refuse_times(cells, data.places(cells))
+    return Speed(method, data, *out, limits)
+
+
+def person_scatter(data: Data, bank: ItemBank) -> tuple[Floats, Floats]:
+    """Each row's Σr² around its ML speed, and the degrees of freedom: 0 without a speed."""
+    speed = _solve(data, bank, "ml", _settings("ml", None, 0, 1, None), False, USUAL_ROWS + 2)
+    squares, freedom = speed._numbers[USUAL_ROWS:, :-LANES]
+    return squares, np.where(np.isnan(speed.tau), 0.0, freedom)
 
 
 def block_speed(
@@ -128,18 +183,8 @@ def block_speed(
             "items, so the items' names may not give it. Name the column that does with "
             "--position (position in read).",
         )
-    cells = data.cells("times")
-    layout = cells.layout()
-    rows, size = layout.rows, cells.values.size
-    numbers, tally = np.empty((4, rows + LANES)), np.empty((3, rows + LANES), np.int32)
-    out = numbers, tally, np.empty((2, size)) if details else _NO_DETAILS
-    kernel = ordered_speeds if method == "ordered" else speeds
-    settings = _settings(method, tuning, tol, max_iter)
-    alpha, beta = bank.parameters(cells, "times")
-    kernel(parts_for(size, 1 << 16), layout[:], alpha, beta, settings, out)
-    if (tally[2, 0] if rows == 1 else tally[2, :rows].max(initial=0)) == INVALID:
-        values.refuse_times(cells, data.places(cells))
-    return Speed(method, data, *out)
+    chosen = _settings(method, tuning, tol, max_iter, bank.steadiness)
+    return _solve(data, bank, method, chosen, details, USUAL_ROWS)
 
 
 def examine_with_bank(found: Sketch, bank: ItemBank) -> None:
@@ -162,7 +207,7 @@ def estimate_speed(
     `method` is "bisquare" (`tuning` 4), "huber" (1), "ml", or "ordered", which also discounts a
     shifted start or end. Iteration stops at a change under `tol` or after `max_iter` updates.
     `details` adds `.weights` and `.residuals`. `as_is` names the checks that are to take the data
-    as they are.
+    as they are. Times at the limits of the data or the bank count as censored.
     """
     check_bank(bank)
     data = as_data(data, "times").taken_as_is(as_is)

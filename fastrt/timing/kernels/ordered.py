@@ -32,12 +32,15 @@ from fastrt.runtime.simd import (
     store,
     where,
 )
+from fastrt.timing.kernels.censored import censor, impute, new_beyond, withdraw
 from fastrt.timing.kernels.contrasts import split_precision, trend
+from fastrt.timing.kernels.scatter import Scaling
 from fastrt.timing.kernels.speed import (
     Outputs,
     Settings,
     begin,
-    iterate,
+    own_factor,
+    reweight,
     variance,
     write_details,
     write_persons,
@@ -265,17 +268,23 @@ def ordered_speeds(
     layout: tuple[Any, ...],
     alpha: Floats,
     beta: Floats,
-    chosen: tuple[int, float, float, int, float],
+    chosen: tuple[tuple[Any, ...], tuple[float, ...]],
+    censoring: tuple[Floats, Floats, Floats] | None,
     arrays: tuple[Floats, Ints, Floats],
 ) -> None:
-    cells, settings, out = Layout(*layout), Settings(*chosen), Outputs(*arrays)
+    cells, out = Layout(*layout), Outputs(*arrays)
+    settings, scaling = Settings(*chosen[0]), Scaling(*chosen[1])
     tile, state, size = new_tile(cells), scratch(LANES, LANES), cells.longest
     space = _new_splits(size), _new_splits(size), scratch(size, LANES), scratch(size, LANES)
-    trust = scratch(size, LANES)
+    trust, beyond = scratch(size, LANES), new_beyond(cells, censoring)
     start, stop = share(part, parts, cells.rows)
     for first in range(start, stop, LANES):
         width, status, count, information, tau_ml = load_tile(cells, first, alpha, beta, tile)
         store(longest_times(cells, tile), out.numbers, 3, first)
+        if censoring is not None:  # The hypotheses see expected times.
+            loaded = status, count, information, tau_ml
+            status, information, tau_ml = censor(cells, tile, width, beyond, loaded)
+            impute(beyond, tile, tau_ml)
         doubt = _posterior(tile, width, count, tau_ml, space, trust)
         enough = _LONGEST_BLOCK * count >= 1.0
         pull = mass = splat(0.0)
@@ -283,10 +292,13 @@ def ordered_speeds(
             store(where(enough, load(trust, k), 1.0), trust, k)
             weight = load(trust, k) * load(tile.alphas, k) * load(tile.alphas, k)
             pull, mass = pull + weight * load(tile.gaps, k), mass + weight
+        if censoring is not None:
+            withdraw(beyond, tile, trust)
         begin(state, pull / mass, information, status, settings.rule)
-        iterate(tile, trust, width, state, settings, 0)
+        reweight(tile, trust, beyond, width, state, settings, 0)
         robust = variance(state, settings)
         total = where(enough, maximum(robust, doubt), robust)
+        total *= own_factor(tile, trust, beyond, width, state, count, scaling)
         write_persons(first, state, total, tau_ml, count, out)
         if out.details.size:
-            write_details(cells, first, tile, trust, width, settings, out)
+            write_details(cells, first, tile, trust, beyond, width, settings, out)

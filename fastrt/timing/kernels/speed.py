@@ -6,7 +6,7 @@ import numpy as np
 
 from fastrt.data.cells import Layout
 from fastrt.data.kernels.tiles import Tile, load_tile, longest_times, new_tile, write_cells
-from fastrt.data.statuses import NOT_CONVERGED, OK, RESTARTED
+from fastrt.data.statuses import NO_SOLUTION, NOT_CONVERGED, OK, RESTARTED
 from fastrt.runtime.arrays import Floats, Ints
 from fastrt.runtime.compile import Kernel, helper, inlined
 from fastrt.runtime.numerics import (
@@ -34,6 +34,16 @@ from fastrt.runtime.simd import (
     store,
     where,
 )
+from fastrt.timing.kernels.censored import (
+    COUNT,
+    MARGIN,
+    Beyond,
+    censor,
+    expected_details,
+    expected_pull,
+    new_beyond,
+)
+from fastrt.timing.kernels.scatter import Scaling, scatter, widening
 
 
 class Settings(NamedTuple):
@@ -45,14 +55,15 @@ class Settings(NamedTuple):
 
 
 class Outputs(NamedTuple):
-    numbers: Floats  # rows of speed, error, ML speed and longest time
+    numbers: Floats  # rows of speed, error, ML speed and longest time; `scatter`'s two may follow
     tally: Ints  # rows of times, updates and status
     details: Floats  # rows of residual and weight, or empty
 
 
 # The rows of a state matrix, whose columns are the lanes of a tile.
-TAU, MASS, UPDATES, MOVING, INFORMATION, STATUS, ROW, WIDTH = range(8)
-_STRAGGLERS = 2
+TAU, MASS, UPDATES, MOVING, INFORMATION, STATUS, ROW, WIDTH, TIMES = range(9)
+USUAL_ROWS = 4  # of `Outputs.numbers`
+_STRAGGLERS, _LEFT_WAITING = 3, 4  # the lanes that may still move when a tile or the queue is left
 
 
 @inlined
@@ -91,8 +102,14 @@ def _weighted_median(tile: Tile, width: int, information: Vec) -> Vec:
 
 
 @helper
-def iterate(
-    tile: Tile, trust: Floats, width: int, state: Floats, settings: Settings, leave: int
+def reweight(
+    tile: Tile,
+    trust: Floats,
+    beyond: Beyond | None,
+    width: int,
+    state: Floats,
+    settings: Settings,
+    leave: int,
 ) -> None:
     """Update the moving lanes until at most `leave` of them still move.
 
@@ -109,12 +126,20 @@ def iterate(
             pull, mass = _pull(tile, trust, width, tau, BISQUARE, tuning, True)
         else:
             pull, mass = _pull(tile, trust, width, tau, BISQUARE, tuning, False)
-        status = load(state, STATUS)
+        status, margin = load(state, STATUS), load(state, INFORMATION)
+        if beyond is not None:  # Censored times alone would pull the speed down for ever.
+            margin = load(beyond.lanes, MARGIN)
+            lost = (moving * load(beyond.lanes, COUNT) > 0.0) & (mass == 0.0)
+            lost = lost & ((status != OK) | (margin <= 0.0))
+            status, moving = where(lost, NO_SOLUTION, status), where(lost, 0.0, moving)
         stranded = (moving > 0.0) & (mass == 0.0)
         if count_lanes(mass == 0.0) and count_lanes(stranded & (status == OK)):
-            tau = where(stranded, _weighted_median(tile, width, load(state, INFORMATION)), tau)
+            tau = where(stranded, _weighted_median(tile, width, margin), tau)
             store(where(stranded, RESTARTED, status), state, STATUS)
             continue
+        if beyond is not None:
+            more_pull, more_mass = expected_pull(beyond, beyond.table, tau)
+            pull, mass = pull + more_pull * (1.0 / unit), mass + more_mass * (1.0 / unit)
         step = where(moving * mass > 0.0, pull / mass, 0.0)
         tau += step
         updates = load(state, UPDATES) + moving
@@ -125,6 +150,14 @@ def iterate(
         store(where(unsettled > moving, NOT_CONVERGED, status), state, STATUS)
     store(tau, state, TAU)
     store(moving, state, MOVING)
+
+
+@inlined
+def iterate(
+    tile: Tile, trust: Floats, width: int, state: Floats, settings: Settings, leave: int
+) -> None:
+    """`reweight` without censored times."""
+    reweight(tile, trust, None, width, state, settings, leave)
 
 
 @inlined
@@ -144,6 +177,23 @@ def variance(state: Floats, settings: Settings) -> Vec:
 
 
 @inlined
+def own_factor(
+    tile: Tile,
+    trust: Floats,
+    beyond: Beyond | None,
+    width: int,
+    state: Floats,
+    count: Vec,
+    scaling: Scaling,
+) -> Vec:
+    """On the variance, for each person's steadiness."""
+    if scaling.prior == np.inf:
+        return splat(1.0)
+    squares, freedom = scatter(tile, trust, beyond, width, load(state, TAU), count, scaling)
+    return widening(squares, freedom, scaling)
+
+
+@inlined
 def write_persons(
     first: int, state: Floats, variances: Vec, tau_ml: Vec, count: Vec, out: Outputs
 ) -> None:
@@ -151,7 +201,9 @@ def write_persons(
     estimated = load(state, STATUS) <= NOT_CONVERGED
     store(where(estimated, load(state, TAU), np.nan), numbers, 0, first)
     store(where(estimated, sqrt(variances), np.nan), numbers, 1, first)
-    store(where(estimated, tau_ml, np.nan), numbers, 2, first)
+    store(
+        where(estimated | (load(state, STATUS) == NO_SOLUTION), tau_ml, np.nan), numbers, 2, first
+    )
     store(count, tally, 0, first)
     store(load(state, UPDATES), tally, 1, first)
     store(load(state, STATUS), tally, 2, first)
@@ -163,6 +215,7 @@ def write_details(
     first: int,
     tile: Tile,
     trust: Floats,
+    beyond: Beyond | None,
     width: int,
     settings: Settings,
     out: Outputs,
@@ -177,19 +230,36 @@ def write_details(
             weight *= load(trust, k)
         store(residual, gaps, k)
         store(where(residual == residual, weight, np.nan), alphas, k)
+    if beyond is not None:
+        expected_details(beyond, tau, gaps, alphas)
     write_cells(cells, first, gaps, out.details[0])
     write_cells(cells, first, alphas, out.details[1])
 
 
 @helper
-def _finish(queue: Tile, waiting: Floats, queued: int, settings: Settings, out: Outputs) -> None:
+def _finish(
+    queue: Tile, waiting: Floats, leave: int, settings: Settings, scaling: Scaling, out: Outputs
+) -> None:
+    """Update the queue until at most `leave` still move, and write the others' results."""
     numbers, tally = out.numbers, out.tally
-    iterate(queue, waiting[:0], int(lane_max(load(waiting, WIDTH))), waiting, settings, 0)
-    error = sqrt(variance(waiting, settings))
-    for slot in range(queued):
-        row = int(waiting[ROW, slot])
-        numbers[0, row], numbers[1, row] = waiting[TAU, slot], lane(error, slot)
-        tally[1, row], tally[2, row] = waiting[UPDATES, slot], waiting[STATUS, slot]
+    width, occupied = int(lane_max(load(waiting, WIDTH))), load(waiting, MOVING)
+    iterate(queue, waiting[:0], width, waiting, settings, leave)
+    factor = own_factor(queue, waiting[:0], None, width, waiting, load(waiting, TIMES), scaling)
+    error = sqrt(variance(waiting, settings) * factor)
+    for slot in range(LANES):
+        if lane(occupied, slot) > waiting[MOVING, slot]:
+            row = int(waiting[ROW, slot])
+            numbers[0, row], numbers[1, row] = waiting[TAU, slot], lane(error, slot)
+            tally[1, row], tally[2, row] = waiting[UPDATES, slot], waiting[STATUS, slot]
+
+
+@inlined
+def _free_slot(waiting: Floats) -> int:
+    """`LANES` if there is none."""
+    slot = 0
+    while slot < LANES and waiting[MOVING, slot]:
+        slot += 1
+    return slot
 
 
 @inlined
@@ -200,7 +270,7 @@ def _move(tile: Tile, state: Floats, person: int, queue: Tile, waiting: Floats, 
         queue.alphas.flat[at + slot] = tile.alphas.flat[at + person]
     for k in range(width, int(waiting[WIDTH, slot])):
         queue.alphas[k, slot] = 0.0
-    for row in range(LANES):
+    for row in range(TIMES + 1):
         waiting[row, slot] = state[row, person]
 
 
@@ -211,33 +281,44 @@ def speeds(
     layout: tuple[Any, ...],
     alpha: Floats,
     beta: Floats,
-    chosen: tuple[int, float, float, int, float],
+    chosen: tuple[tuple[Any, ...], tuple[float, ...]],
+    censoring: tuple[Floats, Floats, Floats] | None,
     arrays: tuple[Floats, Ints, Floats],
 ) -> None:
     """Aberrant persons take several times as many updates as the rest. So that they do not
     hold up a whole tile, they wait in a second one until that is full."""
     # Numba takes far longer to recognise named tuples than plain ones.
-    cells, settings, out = Layout(*layout), Settings(*chosen), Outputs(*arrays)
-    tile, state = new_tile(cells), scratch(LANES, LANES)
-    detailed, no_trust, queued = out.details.size > 0, state[:0], 0
+    cells, out = Layout(*layout), Outputs(*arrays)
+    settings, scaling = Settings(*chosen[0]), Scaling(*chosen[1])
+    tile, state, beyond = new_tile(cells), scratch(TIMES + 1, LANES), new_beyond(cells, censoring)
+    detailed, no_trust = out.details.size > 0, state[:0]
     start, stop = share(part, parts, cells.rows)
-    leave = 0 if detailed or stop - start <= LANES else _STRAGGLERS
-    queue, waiting = (new_tile(cells), scratch(LANES, LANES)) if leave else (tile, state)
+    leave = 0 if detailed or stop - start <= LANES or censoring is not None else _STRAGGLERS
+    queue, waiting = (new_tile(cells), scratch(TIMES + 1, LANES)) if leave else (tile, state)
     for first in range(start, stop, LANES):
         width, status, count, information, tau_ml = load_tile(cells, first, alpha, beta, tile)
         store(longest_times(cells, tile), out.numbers, 3, first)
+        if censoring is not None:
+            loaded = status, count, information, tau_ml
+            status, information, tau_ml = censor(cells, tile, width, beyond, loaded)
         begin(state, tau_ml, information, status, settings.rule)
-        iterate(tile, no_trust, width, state, settings, leave)
-        write_persons(first, state, variance(state, settings), tau_ml, count, out)
-        store(first + lane_numbers(), state, ROW)
-        store(width, state, WIDTH)
-        for person in range(LANES):
-            if state[MOVING, person]:
-                _move(tile, state, person, queue, waiting, queued)
-                queued = (queued + 1) % LANES
-                if not queued:
-                    _finish(queue, waiting, LANES, settings, out)
+        reweight(tile, no_trust, beyond, width, state, settings, leave)
+        factor = own_factor(tile, no_trust, beyond, width, state, count, scaling)
+        write_persons(first, state, variance(state, settings) * factor, tau_ml, count, out)
+        if len(out.numbers) > USUAL_ROWS:
+            squares, freedom = scatter(tile, no_trust, beyond, width, tau_ml, count, scaling)
+            store(squares, out.numbers, USUAL_ROWS, first)
+            store(freedom, out.numbers, USUAL_ROWS + 1, first)
         if detailed:
-            write_details(cells, first, tile, no_trust, width, settings, out)
-    if queued:
-        _finish(queue, waiting, queued, settings, out)
+            write_details(cells, first, tile, no_trust, beyond, width, settings, out)
+        if leave:
+            store(first + lane_numbers(), state, ROW)
+            store(width, state, WIDTH)
+            store(count, state, TIMES)
+            for person in range(LANES):
+                if state[MOVING, person]:
+                    if _free_slot(waiting) == LANES:
+                        _finish(queue, waiting, _LEFT_WAITING, settings, scaling, out)
+                    _move(tile, state, person, queue, waiting, _free_slot(waiting))
+            if first + LANES >= stop:
+                _finish(queue, waiting, 0, settings, scaling, out)
