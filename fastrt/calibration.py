@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from fastrt.choices import FITTED_TRAITS, JOINT_METHODS, RESPONSE_METHODS, TIME_METHODS
+from fastrt.choices import FITTED_TRAITS, JOINT_METHODS, RAPID, RESPONSE_METHODS, TIME_METHODS
 from fastrt.data.core import Data, Kind, united
+from fastrt.data.seconds import AUTO, checked_seconds
 from fastrt.errors import InputError, check_choice, counted, listing
+from fastrt.estimation.rapid import effortful_sample, find_thresholds
 from fastrt.io.inputs import check_bank, kept_blocks
 from fastrt.io.marking import with_marking
 from fastrt.io.options import as_list
@@ -108,6 +110,8 @@ def calibrate(
     anchors: ItemBank | None = None,
     reference: str | None = None,
     joint: bool = False,
+    rapid: str = "keep",
+    rapid_threshold: float | str | Mapping[Any, Any] | None = None,
     seed: int | None = 0,
     nulls: bool = True,
     **options: Any,
@@ -120,6 +124,10 @@ def calibrate(
     A `group` and `covariates` enter both models, and the `reference` group sets their scales.
     `joint` fits the two models as one, by `fit_joint`.
 
+    `rapid="drop"` leaves answers that took less than their item's threshold out of both models.
+    That is a tenth of its mean time and at most 10 s, or `rapid_threshold`: seconds, or a mapping
+    from items to seconds. The bank stores the thresholds in either case.
+
     The bank stores the key, `omits` and these rules: `unscored` items (names, patterns or ranges),
     the `scale` (slope and intercept), and `cuts` (each level's name and least scaled score). Those
     that are not given come from `anchors`. `model`, `guessing` and `dimensions` go to `fit_irt`.
@@ -129,6 +137,8 @@ def calibrate(
     if dimensions is not None and (scale is not None or cuts):
         raise InputError("--scale and --cuts apply to one trait, so --dimensions takes neither.")
     check_choice("trait", trait, FITTED_TRAITS)
+    check_choice("rapid", rapid, RAPID)
+    rapid_threshold = checked_seconds("rapid_threshold", rapid_threshold)
     if joint:
         if dimensions is not None or trait != "normal":
             raise InputError("--joint fits one normal ability. Leave out --dimensions and --trait.")
@@ -144,6 +154,12 @@ def calibrate(
     kinds = next(iter(blocks.map(attrgetter("kinds"))))
     if dimensions is not None and "responses" not in kinds:
         raise InputError("--dimensions applies to responses, but the data have only times.")
+    if rapid_threshold != AUTO and "times" not in kinds:
+        raise InputError("--rapid-threshold applies to times, but the data have only responses.")
+    sample, thresholds = blocks, dict[str, float]()
+    if rapid == "drop":
+        sample, thresholds, dropped = effortful_sample(blocks, rapid_threshold, anchors)
+        notes = [*notes, dropped]
     shared: dict[str, Any] = {"model": model, "guessing": guessing}
     shared |= {"anchors": anchors, "reference": reference}
     if joint:
@@ -151,16 +167,20 @@ def calibrate(
 
         if len(kinds) == 1:
             raise InputError(f"--joint needs times and responses, but there are only {kinds[0]}.")
-        bank = _converged(fit_joint(blocks, method=response_method, **shared))
+        bank = _converged(fit_joint(sample, method=response_method, **shared))
     else:
         shared |= {"dimensions": dimensions, "trait": trait}
-        bank = fit_models(blocks, kinds, time_method, response_method, seed=seed, **shared)
+        bank = fit_models(sample, kinds, time_method, response_method, seed=seed, **shared)
+    if "times" in kinds:
+        thresholds = thresholds or find_thresholds(blocks, rapid_threshold, anchors)
+        seconds = [thresholds.get(name, np.nan) for name in bank.names]
+        bank = bank.replace(rapid=rapid, rapid_threshold=seconds)
     if rules.keywords() or notes:
         bank = bank.replace(**rules.keywords(), notes=bank.notes + notes + remarks)
     if not nulls:
         return bank
     from fastrt.security.null_fit import FEWEST_PERSONS, fit_nulls
 
-    fitted = fit_nulls(blocks, bank)
+    fitted = fit_nulls(blocks, bank)  # Screening sees every answer.
     few = [] if fitted else [f"Null distributions for screening need {FEWEST_PERSONS} persons."]
     return bank.replace(nulls=fitted, notes=bank.notes + few)

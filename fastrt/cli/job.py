@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 DATA_ERROR, SYSTEM_ERROR, INTERRUPTED = 1, 3, 130  # click gives 2 for usage errors
 _MODEL_OPTIONS = ("model", "guessing", "trait", "dimensions", "reference", "joint")
+_RAPID_OPTIONS = ("rapid", "rapid_threshold")
 _TABLE_OPTIONS = ("scaling", "layout", "ability_sd", "lowest_code", "ignore_columns", "encoding")
 
 
@@ -154,6 +155,7 @@ class Job(ExitStack):
         from fastrt.scoring.scores import prepare, with_covariates
 
         chosen = {name: self.given[name] for name in _MODEL_OPTIONS} | overrides
+        chosen["rapid_threshold"] = self.given.get("rapid_threshold")
         files, reading = self.given["files"], self._reading()
         if self.given.get("plausible"):
             reading = with_covariates(files, reading, bank)
@@ -190,6 +192,7 @@ class Job(ExitStack):
         self.progress("Calibrating")
         methods = given["time_method"], given["response_method"]
         chosen = {name: given[name] for name in (*_MODEL_OPTIONS, "seed")}
+        chosen |= {name: given[name] for name in _RAPID_OPTIONS if name in given}
         chosen |= rules_of(given)._asdict()
         chosen["joint"] |= given.get("use_times", False)
         return calibrate(blocks, *methods, anchors=self.anchors, nulls=nulls, **chosen)
@@ -205,7 +208,7 @@ class Job(ExitStack):
             "compromised",
             "raw",
         )
-        names += ("use_times", "plausible", "seed")
+        names += ("use_times", "plausible", "seed", "rapid")
         chosen = {name: self.given[name] for name in names if self.given.get(name) is not None}
         model_nulls = self.given["model_nulls"]
         screen = screen or model_nulls or "level" in chosen or "compromised" in chosen

@@ -251,6 +251,14 @@ calibrating = _together(
         "--reference", metavar="GROUP", help="The group that sets the scale.  [default: the first]"
     ),
     click.option("--joint", is_flag=True, help="Fit responses and times as one model."),
+    choice("--rapid", choices.RAPID, "Drop leaves rapid guesses out of calibration and ability."),
+    _several(
+        "--rapid-threshold",
+        "[ITEMS=]SECONDS",
+        "Shorter times are rapid; by item as 1-30=5, repeatable.  [default: a tenth of the "
+        "item's mean, at most 10]",
+        _seconds,
+    ),
     click.option("--anchors", type=FILE, help="A bank of items that keep their values."),
     click.option(
         "--seed", type=click.IntRange(0), default=0, metavar="N", help="For all that is random."

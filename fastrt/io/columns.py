@@ -248,7 +248,7 @@ def _plan_wide(plan: Plan, patterns: dict[str, list[str]]) -> None:
         _paired(plan)
     if options.cumulative:
         plan.readings = plan.measures["times"]
-    if options.items or options.exclude:
+    if options.items or options.exclude or isinstance(options.time_limit, dict):
         _select(plan)
     timed = plan.readings or plan.measures.get("times", {})
     if plan.positions and (unplaced := [name for name in timed if name not in plan.positions]):

@@ -7,12 +7,13 @@ given the raw score alone. A bank's unscored items never count. Only `use_times`
 different priors.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastrt.choices import ABILITY_METHODS
+from fastrt.choices import ABILITY_METHODS, RAPID
 from fastrt.data.core import Data
 from fastrt.data.results import (
     Result,
@@ -39,6 +40,7 @@ from fastrt.irt.scorers import (
     parameters_of,
 )
 from fastrt.model.bank import ItemBank
+from fastrt.model.rapid import with_thresholds
 from fastrt.runtime.arrays import Array, Floats, Ints, frozen
 from fastrt.runtime.compile import parts_for
 from fastrt.runtime.numerics import BISQUARE, HUBER, UNWEIGHTED
@@ -66,6 +68,7 @@ class Ability(Result):
     codes: Ints
     method: str
     data: Data
+    notes: tuple[str, ...] = ()
 
     @property
     def status(self) -> Array:
@@ -80,7 +83,7 @@ class Ability(Result):
         return {**id_column(self.data), **numbers, "status": status_column(self.codes)}
 
     def summary(self) -> list[str]:
-        return [describe_statuses(f"Ability ({self.method})", self.codes, self.data)]
+        return [describe_statuses(f"Ability ({self.method})", self.codes, self.data), *self.notes]
 
 
 def run_kernel(
@@ -183,6 +186,20 @@ def timed_ability(
     return Ability(out[0], out[1], tally[0], tally[1], f"{method}, with times", data), above
 
 
+def _without_rapid(
+    data: Data, bank: ItemBank, method: str, tuning: float | None, use_times: bool
+) -> Ability:
+    from fastrt.irt.priors import robust_speed
+    from fastrt.irt.rapid import count_dropped, effortful, rapid_notes
+
+    found = effortful(data, bank)
+    if "times" in bank.kinds:
+        robust_speed(data, bank, whole=True)  # refuses times in another unit than the bank's
+    ability = estimate_ability(found.data, bank, method, tuning=tuning, use_times=use_times)
+    notes = count_dropped(found, bank).describe("ability"), *rapid_notes(data, bank, "drop")
+    return replace(ability, notes=notes)
+
+
 def estimate_ability(
     data: Any,
     bank: ItemBank,
@@ -190,6 +207,8 @@ def estimate_ability(
     *,
     tuning: float | None = None,
     use_times: bool = False,
+    rapid: str = "keep",
+    rapid_threshold: float | str | Mapping[Any, Any] | None = None,
 ) -> Ability:
     """Estimate each person's ability from their responses.
 
@@ -197,10 +216,17 @@ def estimate_ability(
     given the raw score on the items answered. Under "ml", "huber" and "bisquare", all-right and
     all-wrong rows get a status instead of an estimate. `use_times` lets a person's speed inform
     "eap" and "map", for a bank from `fit_joint`. A bank of several traits gives `Subscores`.
+    `rapid="drop"` leaves out answers that took less than the bank's threshold for their item, or
+    than `rapid_threshold` (see `calibrate`); `data` must then hold the times too.
     """
     check_choice("method", method, ABILITY_METHODS)
     check_bank(bank)
     data = as_data(data, "responses")
+    if rapid != RAPID[0] or rapid_threshold is not None:
+        check_choice("rapid", rapid, RAPID)
+        bank = with_thresholds(bank, rapid_threshold)
+        if rapid == "drop":
+            return _without_rapid(data, bank, method, tuning, use_times)
     if use_times:
         from fastrt.irt.priors import check_joint, robust_speed
 

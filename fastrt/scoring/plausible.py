@@ -1,14 +1,17 @@
 """`plausible_values`: draws of ability, from which figures about groups come out unbiased."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastrt.choices import RAPID
 from fastrt.data.checks.sketch import Sketch
 from fastrt.data.core import Data
 from fastrt.data.persons import join_columns
+from fastrt.data.rapid import Dropped
 from fastrt.data.results import Result, id_column, immutable
-from fastrt.errors import InputError
+from fastrt.errors import InputError, check_choice
 from fastrt.io.inputs import check_bank
 from fastrt.io.ledger import Ledger, Receipt, receipt
 from fastrt.io.sitting import Overrides
@@ -21,8 +24,10 @@ from fastrt.irt.plausible import (
     finished,
 )
 from fastrt.irt.priors import check_joint, robust_speed
+from fastrt.irt.rapid import count_dropped, effortful, rapid_notes
 from fastrt.irt.streams import Repeats
 from fastrt.model.bank import ItemBank
+from fastrt.model.rapid import with_thresholds
 from fastrt.runtime.arrays import Floats
 from fastrt.scoring.scores import prepare, with_covariates
 from fastrt.timing.speed import examine_with_bank
@@ -49,13 +54,29 @@ class _Drawn(NamedTuple):
     labels: dict[str, Any]
     receipt: Receipt
     sketch: Sketch | None
+    dropped: Dropped
+    notes: list[str]
 
 
-def _draw(block: Data, bank: ItemBank, draws: int, seed: int, use_times: bool) -> _Drawn:
-    speed = robust_speed(block, bank) if use_times else None
-    found = draw_block(block, bank, draws, seed, speed)
-    labels = id_column(block) | dict(block.kept)
-    return _Drawn(found, labels, receipt(block), None if speed is None else speed.sketch())
+def _draw(
+    block: Data, bank: ItemBank, draws: int, seed: int, use_times: bool, rapid: str
+) -> _Drawn:
+    counting, dropped = block, Dropped()
+    speed = examined = robust_speed(block, bank) if use_times else None
+    if rapid == "drop":
+        found = effortful(block, bank)
+        counting, dropped = found.data, count_dropped(found, bank)
+        speed = robust_speed(counting, bank) if use_times else None
+        if examined is None and "times" in bank.kinds:  # The thresholds need the bank's unit.
+            examined = robust_speed(block, bank)
+    return _Drawn(
+        draws=draw_block(counting, bank, draws, seed, speed),
+        labels=id_column(block) | dict(block.kept),
+        receipt=receipt(block),
+        sketch=None if examined is None else examined.sketch(),
+        dropped=dropped,
+        notes=[] if block.responses is None else list(rapid_notes(block, bank, rapid)),
+    )
 
 
 def plausible_values(
@@ -65,21 +86,29 @@ def plausible_values(
     seed: int = 0,
     *,
     use_times: bool = False,
+    rapid: str = "keep",
+    rapid_threshold: float | str | Mapping[Any, Any] | None = None,
     **options: Any,
 ) -> PlausibleValues:
     """Draw each person's ability from its posterior, given their answers, group and covariates.
 
     `use_times` adds their speed, for a bank from `fit_joint`. The same `seed` gives a person the
-    same values, in any order of the rows. `data` and `options` are as in `score`.
+    same values, in any order of the rows. `data`, `rapid`, `rapid_threshold` and `options` are as
+    in `score`.
     """
     check_bank(bank)
     check_draws("draws", draws, seed)
+    check_choice("rapid", rapid, RAPID)
     if use_times:
         check_joint(bank)
+    bank = with_thresholds(bank, rapid_threshold)
     blocks, bank, notes = prepare(data, bank, with_covariates(data, options, bank), Overrides(), {})
     ledger, repeats, values, labels = Ledger(), Repeats(), [], []
     sketch: Sketch | None = None
-    for drawn in blocks.map(_draw, bank, draws, seed, use_times):
+    dropped, remarks = Dropped(), dict[str, None]()
+    for drawn in blocks.map(_draw, bank, draws, seed, use_times, rapid):
+        dropped += drawn.dropped
+        remarks |= dict.fromkeys(drawn.notes)
         ledger.add(drawn.receipt)
         values.append(finished(drawn.draws, bank, repeats))
         labels.append(drawn.labels)
@@ -89,6 +118,7 @@ def plausible_values(
     if sketch is not None:
         examine_with_bank(sketch, bank)
     ledger.close()
+    notes = [dropped.describe("ability")] * (rapid == "drop") + [*remarks, *notes]
     return PlausibleValues(
         np.concatenate(values),
         list(bank.population.traits),

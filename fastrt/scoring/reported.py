@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from fastrt.data.cells import Cells
 from fastrt.data.core import Data
+from fastrt.data.rapid import Effortful
 from fastrt.data.results import Table
 from fastrt.data.tally import Count
-from fastrt.errors import InputError
+from fastrt.errors import InputError, counted
 from fastrt.io.inputs import check_bank
 from fastrt.io.options import as_list
 from fastrt.io.selection import select_items
@@ -33,10 +34,14 @@ class Standing:
 
     levels: list[Count]
     accuracy: Accuracy
+    # Persons whose level would rise without their rapid answers, and those whose level falls.
+    held: int = 0
+    lowered: int = 0
 
     def __add__(self, other: "Standing") -> "Standing":
         levels = [own + more for own, more in zip(self.levels, other.levels, strict=True)]
-        return Standing(levels, self.accuracy + other.accuracy)
+        moved = self.held + other.held, self.lowered + other.lowered
+        return Standing(levels, self.accuracy + other.accuracy, *moved)
 
     @property
     def overall(self) -> float:
@@ -57,6 +62,12 @@ class Standing:
             cuts = ", ".join(f"{name} {share:.1%}" for name, share in self.by_cut(rules).items())
             by_cut = f"; by cut, {cuts}" if len(self.levels) > 2 else ""
             yield f"Classification accuracy: {self.overall:.1%}{by_cut}."
+        if self.held or self.lowered:
+            yield (
+                f"Leaving out rapid answers never raises a level: it would for "
+                f"{counted(self.held, 'person')}, held at that of all their answers. It lowers or "
+                f"blanks the level of {counted(self.lowered, 'person')}."
+            )
 
 
 class Reported(NamedTuple):
@@ -100,8 +111,9 @@ def report_ability(
     tuning: float | None,
     raw: bool | None,
     speed: Speed | None = None,
+    ceiling: Floats | None = None,
 ) -> Reported:
-    """`speed`, if given, informs ability."""
+    """`speed`, if given, informs ability. Nobody gets a higher level than their `ceiling` has."""
     if bank.population.traits:
         return _report_subscores(block, bank, method, tuning, raw)
     rules, columns = bank.rules, dict[str, Any]()
@@ -118,11 +130,34 @@ def report_ability(
     columns |= _scaled(ability.theta, ability.se, rules)
     if not rules.cuts:
         return Reported(ability, columns, None)
-    found = classify(ability.theta, above, rules, block.mass())
+    found, moved = classify(ability.theta, above, rules, block.mass()), []
+    if ceiling is not None:
+        capped = np.where(ceiling < ability.theta, ceiling, ability.theta)
+        others = found.levels, classify(ceiling, above, rules, block.mass()).levels
+        found = classify(capped, above, rules, block.mass())
+        moved = [Count.of(block, levels > found.levels).persons for levels in others]
     sizes = [Count.of(block, found.levels == level) for level in range(len(rules.levels))]
     return Reported(
-        ability, columns | _level_columns(found, rules), Standing(sizes, found.accuracy)
+        ability, columns | _level_columns(found, rules), Standing(sizes, found.accuracy, *moved)
     )
+
+
+def report_effortful(
+    whole: Reported,
+    found: Effortful,
+    bank: ItemBank,
+    method: str,
+    tuning: float | None,
+    speed: Speed | None,
+) -> Reported:
+    """Ability without rapid answers, beside the raw scores of the `whole` of them.
+
+    Guessing fast is a way to have the hard items left out, so it must not raise a level.
+    """
+    ceiling = whole.ability.theta if bank.cuts else None
+    own = report_ability(found.data, bank, method, tuning, False, speed, ceiling)
+    n_rapid = found.n_responses.astype(np.int32)
+    return own._replace(columns=whole.columns | own.columns | {"n_rapid": n_rapid})
 
 
 def conversion_table(
@@ -142,9 +177,9 @@ def conversion_table(
     entries, rules = list(map(str, as_list(items))), bank.rules
     names = select_items(entries, bank.names, "--items") if entries else bank.names
     form = Cells.dense(np.zeros((1, len(names)), np.int8), names)
-    if (counted := counted_items(form, bank)) is None:
+    if (scored := counted_items(form, bank)) is None:
         raise InputError("None of these items counts: they are unscored, or set aside.")
-    raw, found = every_sum(form, counted, rules.theta_cuts)
+    raw, found = every_sum(form, scored, rules.theta_cuts)
     columns = {"raw": raw, "theta": found.theta, "theta_se": found.se}
     columns |= _scaled(found.theta, found.se, rules)
     if rules.cuts:

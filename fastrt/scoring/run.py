@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fastrt.choices import ABILITY_METHODS, SPEED_METHODS
+from fastrt.choices import ABILITY_METHODS, RAPID, SPEED_METHODS
 from fastrt.data.checks.sketch import Sketch
 from fastrt.data.core import Data
+from fastrt.data.rapid import Dropped
 from fastrt.data.results import arrow_table, status_column
 from fastrt.data.statuses import CONSTANT_TIMES, WORDS
 from fastrt.data.tally import Count, count_statuses
@@ -28,6 +29,7 @@ from fastrt.irt.plausible import (
     finished,
 )
 from fastrt.irt.priors import check_joint, robust_speed
+from fastrt.irt.rapid import count_dropped, effortful, rapid_notes
 from fastrt.irt.streams import Repeats
 from fastrt.model.bank import NEEDS, ItemBank
 from fastrt.runtime.arrays import Floats
@@ -58,10 +60,12 @@ class Settings:
     use_times: bool = False
     plausible: int | None = None
     seed: int = 0
+    rapid: str = "keep"
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, SPEED_METHODS)
         check_choice("ability_method", self.ability_method, ABILITY_METHODS)
+        check_choice("rapid", self.rapid, RAPID)
         if self.use_times:
             check_has_prior(self.ability_method)
         if self.plausible is not None:
@@ -84,6 +88,7 @@ class Totals:
     flags: "dict[str, Flags]" = field(default_factory=dict)  # by test
     groups: dict[str, Count] = field(default_factory=dict)  # warm_up and speeded
     standings: "dict[str, Standing]" = field(default_factory=dict)  # by measure that has cuts
+    dropped: dict[str, Dropped] = field(default_factory=dict)  # by what they were left out of
 
     def add(self, other: "Totals") -> None:
         for name, counts in vars(other).items():
@@ -121,6 +126,8 @@ def _notes(block: Data, bank: ItemBank, settings: Settings) -> Iterator[str]:
         if unused.any():
             names = listing(cells.names[item] for item in np.flatnonzero(unused))
             yield f"The bank sets aside the {kind} of {names}, so they do not count."
+    if block.responses is not None and "responses" in bank.kinds:
+        yield from rapid_notes(block, bank, settings.rapid)
     if bank.unscored and block.responses is not None and "responses" in bank.kinds:
         cells = block.cells("responses")
         present = np.array(bank.names)[bank.match(cells, "responses")]
@@ -152,15 +159,22 @@ def _measure(
             constants.update(np.fmax.reduceat(rows.values, rows.starts[:-1]).tolist())
         if chosen != (Settings.method, Settings.tuning, Settings.tol, Settings.max_iter):
             speed = None
-    informing, draws = robust_speed(block, bank) if settings.use_times else None, None
+    found = effortful(block, bank) if settings.rapid == "drop" and "responses" in kinds else None
+    counting = block if found is None else found.data
+    informing, draws = robust_speed(counting, bank) if settings.use_times else None, None
     if settings.plausible:
-        draws = draw_block(block, bank, settings.plausible, settings.seed, informing)
+        draws = draw_block(counting, bank, settings.plausible, settings.seed, informing)
     if "responses" in kinds or settings.use_times:
-        from fastrt.scoring.reported import report_ability
+        from fastrt.scoring.reported import report_ability, report_effortful
 
-        ability, closing, standing = report_ability(
-            block, bank, settings.ability_method, settings.ability_tuning, settings.raw, informing
-        )
+        how = bank, settings.ability_method, settings.ability_tuning
+        if found is None:
+            ability, closing, standing = report_ability(block, *how, settings.raw, informing)
+        else:
+            unfiltered = robust_speed(block, bank) if settings.use_times else None
+            whole = report_ability(block, *how, settings.raw, unfiltered)
+            ability, closing, standing = report_effortful(whole, found, *how, informing)
+            totals.dropped = {"ability": count_dropped(found, bank)}
         totals.standings = {} if standing is None else {"theta": standing}
         columns |= {"n_responses": ability.n_items} | ability.estimates()
         columns["ability_status"] = status_column(ability.codes)
@@ -294,6 +308,7 @@ class Run:
         ):
             if counts:
                 lines.append(f"{measure} ({method}): {', '.join(self._statuses(counts))}.")
+        lines += [dropped.describe(what) for what, dropped in totals.dropped.items()]
         for standing in totals.standings.values():
             lines += standing.describe(self.bank.rules, self.ledger.weighted)
         if settings.plausible:

@@ -15,6 +15,7 @@ from fastrt.io.marking import with_marking
 from fastrt.io.sitting import Overrides, sitting_blocks, under_rules
 from fastrt.irt.priors import covariates_of
 from fastrt.model.bank import ItemBank
+from fastrt.model.rapid import with_thresholds
 from fastrt.runtime.blocks import Blocks
 from fastrt.scoring.run import Run, Settings
 
@@ -106,7 +107,7 @@ def prepare(
     _check_model(bank, model, calibrating.get("guessing"))
     _check_dimensions(bank, calibrating.get("dimensions"))
     _check_trait(bank, calibrating.get("trait", "normal"))
-    ruled, notes = under_rules(bank, rules)
+    ruled, notes = under_rules(with_thresholds(bank, calibrating.get("rapid_threshold")), rules)
     blocks, remarks = sitting_blocks(data, options, ruled, rules.unscored)
     if "responses" in ruled.kinds and ruled.responses.assumed.any():
         from fastrt.irt.coding import settle_codes
@@ -138,6 +139,8 @@ def score(
     cuts: Mapping[Any, float | None] | None = None,
     raw: bool | None = None,
     use_times: bool = False,
+    rapid: str = "keep",
+    rapid_threshold: float | str | Mapping[Any, Any] | None = None,
     plausible: int | None = None,
     seed: int = 0,
     reference: str | None = None,
@@ -156,6 +159,9 @@ def score(
     responses unless they are scores already; where that is in doubt, `scored` says which.
     `reference` and `joint` are for calibration.
     `use_times` is that of `estimate_ability`; without a bank it implies `joint`.
+    `rapid="drop"` leaves rapid answers out of ability, and without a bank out of calibration too.
+    They still count in speed, screening and the raw score, and leaving them out raises no level.
+    `rapid_threshold` is that of `calibrate`, and overrides a bank's.
     `plausible` adds so many `plausible_values`.
     With `dimensions`, or a bank that has them, each trait has its own `theta_<name>`.
     """
@@ -176,11 +182,13 @@ def score(
         use_times,
         plausible,
         seed,
+        rapid,
     )
     calibrating = {"model": model, "guessing": guessing, "nulls": screen, "seed": seed}
     calibrating |= {"trait": trait, "dimensions": dimensions}
     calibrating |= {"time_method": time_method, "response_method": response_method}
     calibrating |= {"reference": reference, "joint": joint or (use_times and bank is None)}
+    calibrating |= {"rapid": rapid, "rapid_threshold": rapid_threshold}
     if plausible and isinstance(bank, ItemBank):
         options = with_covariates(data, options, bank)
     blocks, bank, notes = prepare(

@@ -35,6 +35,7 @@ class Subscores(Result):
     codes: Ints  # by person: among the traits with answers, the first status that is not "ok"
     method: str
     data: Data
+    notes: tuple[str, ...] = ()
 
     def __getattr__(self, name: str) -> Array:
         estimates = self.estimates() if name.startswith("theta") else {}
@@ -60,7 +61,7 @@ class Subscores(Result):
         return id_column(self.data) | self.estimates() | closing
 
     def summary(self) -> list[str]:
-        return [describe_statuses(f"Subscores ({self.method})", self.codes, self.data)]
+        return [describe_statuses(f"Subscores ({self.method})", self.codes, self.data), *self.notes]
 
 
 def _means_and_sds(chunk: Chunk, block: Patterns, grid: Grid) -> Floats:
