@@ -248,3 +248,12 @@ def test_a_version_1_bank_has_them_unknown():
     for wrong in ("time_limit", "rapid_threshold", "steadiness"):
         with pytest.raises(InputError, match=wrong):
             bank.replace(**{wrong: -1 if wrong == "steadiness" else -np.ones(len(bank))})
+
+
+def test_the_summary_of_scores_has_flag_rates_by_group(sitting, bank, tmp_path):
+    frame = wide(sitting[0]).assign(site=["north", "south"] * 200)
+    frame[:150].to_csv(tmp_path / "a.csv", index=False)
+    frame[150:].to_csv(tmp_path / "b.csv", index=False)
+    found = fastrt.score(sorted(tmp_path.glob("*.csv")), bank, screen=True, group="site")
+    rate = found.any_flag[1::2].mean()
+    assert f"'south' (200 persons): any {rate:.1%}" in " ".join(found.summary())

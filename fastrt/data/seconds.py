@@ -5,11 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from numbers import Real
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from fastrt.data.names import named_by
 from fastrt.errors import InputError, listing
-from fastrt.runtime.arrays import Floats
 
 AUTO, NONE = "auto", "none"
 Seconds: TypeAlias = str | float | Mapping[str, float]
@@ -69,11 +66,11 @@ def by_name(option: str, given: Seconds, names: Collection[str]) -> Seconds:
     return (dict.fromkeys(names, given["*"]) if "*" in given else {}) | patterned | own
 
 
-def by_item(option: str, given: Seconds, names: Sequence[str]) -> Floats:
+def by_item(option: str, given: Seconds, names: Sequence[str]) -> list[float]:
     """Seconds for each of these items, and NaN where they are left to be found."""
     given = by_name(option, given, names)
     if isinstance(given, Mapping):
-        return np.array([given.get(name, np.nan) for name in names])
+        return [given.get(name, math.nan) for name in names]
     if isinstance(given, str):
-        return np.full(len(names), np.nan if given == AUTO else _NEVER[option])
-    return np.full(len(names), given)
+        return [math.nan if given == AUTO else _NEVER[option]] * len(names)
+    return [given] * len(names)

@@ -38,6 +38,7 @@ from fastrt.timing.speed import examine_with_bank
 
 if TYPE_CHECKING:
     from fastrt.scoring.reported import Standing
+    from fastrt.security.fairness import GroupFlags
     from fastrt.security.persons import Flags, Screen
     from fastrt.security.statistics import Evidence
 
@@ -87,6 +88,7 @@ class Totals:
     abilities: dict[str, Count] = field(default_factory=dict)
     flags: "dict[str, Flags]" = field(default_factory=dict)  # by test
     groups: dict[str, Count] = field(default_factory=dict)  # warm_up and speeded
+    rates: "dict[str, GroupFlags]" = field(default_factory=dict)  # under "group", if there is one
     standings: "dict[str, Standing]" = field(default_factory=dict)  # by measure that has cuts
     dropped: dict[str, Dropped] = field(default_factory=dict)  # by what they were left out of
 
@@ -200,11 +202,16 @@ def _columns(table: Any) -> dict[str, Any]:
 
 
 def _judge(scored: Scored, bank: ItemBank, screen: "Screen") -> Scored:
+    from fastrt.security.fairness import count_by_group
+
     assert scored.evidence is not None
     screening = screen.judge(scored.evidence, bank)
+    totals = replace(scored.totals, flags=screening.counts(), groups=screening.group_sizes())
+    if (rates := count_by_group(screening)) is not None:
+        totals.rates = {"group": rates}
     return scored._replace(
         table=arrow_table(_columns(scored.table) | screening.statistics()),
-        totals=replace(scored.totals, flags=screening.counts(), groups=screening.group_sizes()),
+        totals=totals,
         notes=[*scored.notes, *screening.notes],
         evidence=None,
     )
@@ -318,4 +325,6 @@ class Run:
             from fastrt.security.persons import describe_flags
 
             lines.append(describe_flags(totals.flags, settings.level, self.ledger.weighted))
+        for rates in totals.rates.values():
+            lines += rates.summary()
         return lines + self.null_notes + self.remarks()
