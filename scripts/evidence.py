@@ -1,4 +1,4 @@
-"""The figures on accuracy in docs/methods.md and docs/screening.md.
+"""The figures on accuracy in docs/methods.md.
 
 Run from the project's folder: python -m scripts.evidence FOLDER_OF_REAL_DATA
 """
@@ -9,13 +9,12 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 import fastrt
 from fastrt import simulate
 from scripts.pages import markdown_table, rewrite
+from scripts.real_data import halves, timed_files
 
-TESTS = ("time_fit", "change", "preknowledge", "response_fit")
 SHAPES = (
     "none",
     "start",
@@ -87,12 +86,6 @@ def rmml_rows() -> Iterator[list[object]]:
         yield row
 
 
-def halves(data: fastrt.Data) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    for seed in range(20):
-        order = np.random.default_rng(seed).permutation(len(data))
-        yield order[::2], order[1::2]
-
-
 def split_half_row(data: fastrt.Data) -> Iterator[str]:
     """Do two random halves of a held-out person's times agree within their standard errors?"""
     for method in ("ml", "robust"):
@@ -117,67 +110,8 @@ def split_half_row(data: fastrt.Data) -> Iterator[str]:
         yield from "{:.1%} {:.2f}".format(*np.mean(found, axis=0)).split()
 
 
-def flag_rates(found: object, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-    flags = (getattr(found, f"{test}_flag") for test in TESTS)
-    return np.array([np.nan if flag is None else flag[rows].mean() for flag in flags])
-
-
-def flag_rows(files: dict[str, fastrt.Data], folder: Path) -> Iterator[tuple[str, np.ndarray]]:
-    truth = simulate.item_bank(40, 3)
-    for name, options in {
-        "complete": {},
-        "30% missing": {"missing": 0.3},
-        "10% rush": {"speeded": 0.1},
-    }.items():
-        bank, exam = (
-            fastrt.calibrate(simulate.exam(5000, truth, 4, **options).data),
-            simulate.exam(100000, truth, 5, **options),
-        )
-        found = fastrt.screen(exam.data, bank, compromised=truth.names[::3])
-        yield (
-            f"Simulated, {name}: ordinary persons",
-            flag_rates(found, exam.behaviour == "ordinary"),
-        )
-    yield "Simulated, 10% rush: those who rush", flag_rates(found, exam.behaviour == "speeded")
-    suspected = pd.read_csv(folder / "credential.csv").Flagged.to_numpy() == 1
-    compromised = list(pd.read_csv(folder / "credential_item_flags.csv").query("flagged == 1").item)
-    for name, data in files.items():
-        named, rates = name == "credential", []
-        for sample, rest in halves(data):
-            found = fastrt.screen(
-                data,
-                fastrt.calibrate(data.take(sample)),
-                compromised=compromised if named else None,
-            )
-            rates.append(flag_rates(found, rest[~suspected[rest]] if named else rest))
-        yield f"{name}: held-out {'unsuspected ' * named}persons", np.mean(rates, axis=0)
-        if named:
-            yield "credential: the highest of the 20 splits", np.max(rates, axis=0)
-            bank = fastrt.calibrate(data)
-            yield (
-                "credential: the 46 suspected",
-                flag_rates(fastrt.screen(data, bank, compromised=compromised), suspected),
-            )
-            imported = fastrt.screen(data, bank.replace(nulls={}), compromised=compromised)
-            yield (
-                "credential: unsuspected, nulls from the sitting",
-                flag_rates(imported, ~suspected),
-            )
-            plain = fastrt.screen(data, bank, compromised=compromised, model_nulls=True)
-            yield "credential: unsuspected, by the model's null", flag_rates(plain, ~suspected)
-
-
 def main(folder: Path) -> None:
-    files = {
-        "credential": fastrt.read(folder / "credential.csv", times="idur.*", responses="iraw.*"),
-        "chess": fastrt.read(
-            folder / "chess.csv", times="RT*", responses="Y*", missing_responses=[9]
-        ),
-        "pisa": fastrt.read(folder / "pisa_wide.csv", times="RT_*", responses="y_*"),
-        "mars": fastrt.read(
-            folder / "mars.csv", item="item", times="rt", responses="accuracy", position="trial"
-        ),
-    }
+    files = timed_files(folder)
     rows = [
         [shape, *("{:.2f} ({:.0%})".format(*compare_ordered(shape, n)) for n in (30, 100))]
         for shape in SHAPES
@@ -193,13 +127,6 @@ def main(folder: Path) -> None:
     )
     header = ["Items", "Careless", "ML: slope", "ML: intercept", "RMML: slope", "RMML: intercept"]
     rewrite("methods.md", "rmml", markdown_table(header, rmml_rows()))
-    rows = [
-        [name, *("" if r != r else f"{r:.1%}" for r in rates)]
-        for name, rates in flag_rows(files, folder)
-    ]
-    rewrite(
-        "screening.md", "rates", markdown_table(["Persons", *(f"`{test}`" for test in TESTS)], rows)
-    )
 
 
 if __name__ == "__main__":
