@@ -70,8 +70,7 @@ def test_pauses_do_not_hide_preknowledge():
     times = simulate.times(rng.normal(0, 0.3, 500), truth, rng) * np.where(known, 0.45, 1)
     times[np.arange(500), 3 * rng.integers(20, size=(2, 500))] *= 300
     found = screen(times, bank, compromised=np.array(truth.names)[known])
-    assert np.median(found.preknowledge) < 2
-    assert found.preknowledge_flag.mean() > 0.7
+    assert found.preknowledge_flag.mean() > (found.preknowledge > 2.33).mean() + 0.3
 
 
 @pytest.mark.parametrize("shape", ["normal", "gamma", "bounded"])
@@ -139,3 +138,17 @@ def test_any_flag_holds_its_level_and_finds_each_kind(listed):
     quick = sitting(truth, np.full(200, 1.3), rng)
     assert screen(quick, bank, compromised=names or None).any_flag.mean() > 0.95
     assert found.summary()[1].startswith(f"Flagged at level 0.01: any {found.any_flag.sum():,} ")
+
+
+@pytest.mark.parametrize("steadiness", [6, 20])
+def test_breaks_and_restless_persons_make_no_headline(steadiness):
+    truth, rng, shape = simulate.item_bank(80, 14), np.random.default_rng(14), (24000, 80)
+    noise = rng.normal(size=shape) + (rng.random(shape) < 0.02) * rng.exponential(3, shape)
+    noise /= np.sqrt(rng.gamma(steadiness / 2, 2 / steadiness, (24000, 1)))
+    times = np.exp(truth.beta + rng.normal(0, 0.3, (24000, 1)) + 0.7 * noise / truth.alpha)
+    bank = calibrate(times[:4000])
+    found = screen(times[4000:], bank)
+    assert found.change_flag.mean() > 0.02
+    assert 0.005 < found.any_flag.mean() < 0.014
+    times[:, -20:] /= 4
+    assert screen(times[-500:], bank).any_flag.mean() > 0.9

@@ -10,7 +10,7 @@ from fastrt.runtime.arrays import Floats, Ints
 from fastrt.security.combined import fisher
 from fastrt.security.kernels.screen import END_ITEMS
 from fastrt.security.null_fit import END_RANKS, FEWEST_PERSONS, ORDER_NULLS
-from fastrt.security.nulls import departure, p_values
+from fastrt.security.nulls import FAMILIES, departure, p_values
 from fastrt.security.rapid import is_rapid_guesser
 from fastrt.security.skewed import skewed_p
 from fastrt.security.statistics import Evidence
@@ -20,7 +20,7 @@ GROUPS = ("warm_up", "speeded")
 _DISAGREEMENT = 0.1
 # A change of speed marks a start or an end of at least this many times, and at most this share.
 _FEWEST_AT_END, _MOST_AT_END = 2, 0.4
-_ORDER_BASED = ("change", "change_point", "change_size", "opening", "closing")
+_ORDER_BASED = ("change", "change_point", "change_size", "cut_change", "opening", "closing")
 _NO_ORDER = (
     "Nobody is judged on change, warm_up, speeded: persons saw different items, in an unknown "
     "order. Pass --position, or --as-is order if they came in the order of their names."
@@ -49,7 +49,7 @@ def _preknowledge_p(found: dict[str, Floats], items: Ints, bank: ItemBank) -> Fl
     # A person's own variance counts as far as persons differ in it, and never narrows the null.
     between = departure(bank.nulls.get("time_fit", []), most)[1][items] ** 2
     degrees = np.maximum(items - 2, 1)
-    own = found["scatter"] / degrees
+    own = (found["cut_fit"] - found["named_contrast"] ** 2) / degrees
     variance *= 1 + np.maximum(own - 1, 0) * between / (between + 2 / degrees)
     return normal_tail((found["named_contrast"] - overlap * drift[items]) / np.sqrt(variance))
 
@@ -78,6 +78,18 @@ def _time_fields(found: dict[str, Floats], items: Ints, bank: ItemBank) -> dict[
         "warm_up": (found["opening"] > _end_cutoff("opening", bank)) & (lift > _DISAGREEMENT),
         "speeded": (found["closing"] < _end_cutoff("closing", bank)) & (lift < -_DISAGREEMENT),
     }
+
+
+def _lasting_p(found: dict[str, Floats], items: Ints, bank: ItemBank) -> dict[str, Floats]:
+    """The p-values of misfit that last once pauses and long tails of erratic persons are allowed
+    for. A break, or a restless way of working, is a finding but no headline."""
+    lasting = {}
+    if classes := bank.nulls.get("cut_fit"):
+        standard = FAMILIES["cut_fit"].standardised(found["cut_fit"], items)
+        lasting["time_fit"] = skewed_p(standard, items, classes)
+    if classes := bank.nulls.get("cut_change"):
+        lasting["change"] = p_values("cut_change", found["cut_change"], items, classes)
+    return lasting
 
 
 def _response_fields(found: dict[str, Floats], items: Ints, bank: ItemBank) -> dict[str, Any]:
@@ -136,4 +148,5 @@ def findings(
         own["preknowledge_p"] = fisher(sources)
     if times:
         _add_changed_ends(own, evidence.n_times, level)
+        own["lasting_p"] = _lasting_p(times, evidence.n_times, bank)
     return own, notes

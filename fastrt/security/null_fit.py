@@ -31,13 +31,14 @@ _UPPER_LEVELS, _FAR_TAIL = (UPPER_LEVEL, 0.1), 1e-4
 END_RANKS = {"opening": 0.8, "closing": 0.2}
 _END_UNIT = 0.2
 
+_OF_THE_HEADLINE = ("cut_fit", "cut_change")
 NULLS: dict[Kind, tuple[str, ...]] = {
-    "times": ("time_fit", "change", "contrast", "trend", "fast", *END_RANKS),
+    "times": ("time_fit", "change", "contrast", "trend", "fast", *_OF_THE_HEADLINE, *END_RANKS),
     "responses": ("response_fit", "score_contrast"),
 }
 SET_NULLS = frozenset({"contrast", "trend", "score_contrast"})  # Only preknowledge needs these.
 # Never fitted to an unknown order: they would misjudge later sittings, whose order is known.
-ORDER_NULLS = frozenset({"change", "trend", *END_RANKS})
+ORDER_NULLS = frozenset({"change", "cut_change", "trend", *END_RANKS})
 
 
 @dataclass(frozen=True)
@@ -91,9 +92,7 @@ def _block_histograms(evidence: Evidence) -> Histograms:
     for statistics, items in (measure for measure in measures if measure[0]):
         classes = _Classes(persons, items)
         for name in statistics.keys() & FAMILIES:
-            centre, spread = FAMILIES[name].centre_and_spread(items)
-            scaled = FAMILIES[name].scaled(statistics[name])
-            found |= classes.histograms(name, (scaled - centre[items]) / spread[items])
+            found |= classes.histograms(name, FAMILIES[name].standardised(statistics[name], items))
     if evidence.times:
         everyone = _Classes(persons, evidence.n_times, pooled=True)
         for name in END_RANKS:
@@ -122,8 +121,6 @@ def _fit_class(name: str, histogram: Histogram, may_be_model: bool) -> Null:
         return Null(
             items, persons, float(np.interp(END_RANKS[name], ranks, _EDGES)) * _END_UNIT, 0.0
         )
-    if name == "fast":
-        return fit_skewed(ranks, _EDGES, items, persons, _FEWEST_ORDINARY)
     family, typical = FAMILIES[name], np.array([max(round(items), 2)])
     centre, unit = family.centre_and_spread(typical)[:, -1]
     levels = np.array([*_UPPER_LEVELS, _FAR_TAIL])
@@ -139,7 +136,12 @@ def _fit_class(name: str, histogram: Histogram, may_be_model: bool) -> Null:
     ratio = ratios.max()
     # A large sample that agrees with the model within sampling error gets the model, exactly.
     departs = max(abs(median) / 1.25, abs(ratio - 1) / 1.6) > 2.2 / np.sqrt(persons)
-    if may_be_model and persons >= 1000 and not departs:
+    is_model = may_be_model and persons >= 1000 and not departs
+    if name == "fast" and is_model:
+        return Null(items, persons, 0.0, 1.0)  # A skewed null's spread is its whole scale.
+    if name in ("fast", "cut_fit"):
+        return fit_skewed(ranks, _EDGES, items, persons, _FEWEST_ORDINARY)
+    if is_model:
         return Null(items, persons, 0.0, 0.0)
     # The fitted cut-off has a sampling variance of about 14 / persons, which widens the null.
     excess = max(ratio, 1) ** 2 * (1 + 14 / persons) - 1

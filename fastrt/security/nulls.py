@@ -48,6 +48,10 @@ class Family(NamedTuple):
         table[:, present] = centre, (upper - centre) / normal_quantile(UPPER_LEVEL)
         return table
 
+    def standardised(self, statistic: Floats, items: Ints) -> Floats:
+        centre, spread = self.centre_and_spread(items)
+        return (self.scaled(statistic) - centre[items]) / spread[items]
+
 
 def _fit_quantile(p: float, items: Ints) -> Floats:
     return np.array([chi_square_quantile(p, count - 1) for count in items.tolist()])
@@ -56,9 +60,13 @@ def _fit_quantile(p: float, items: Ints) -> Floats:
 NORMAL = Family(
     lambda z, _: normal_tail(z), lambda p, n: np.full(len(n), normal_quantile(p)), False
 )
+_FIT = Family(lambda x, n: chi_square_tail(x, n - 1), _fit_quantile, True)
+_CHANGE = Family(change_p, change_quantile, True)
 FAMILIES = {
-    "time_fit": Family(lambda x, n: chi_square_tail(x, n - 1), _fit_quantile, True),
-    "change": Family(change_p, change_quantile, True),
+    "time_fit": _FIT,
+    "cut_fit": _FIT,
+    "change": _CHANGE,
+    "cut_change": _CHANGE,
     "contrast": NORMAL,
     "trend": NORMAL,
     "fast": NORMAL,

@@ -1,7 +1,7 @@
 """`screen`: statistics, p-values and flags for each person."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from numbers import Real
 from typing import Any
 
@@ -50,6 +50,7 @@ class Screening(Result):
     data: Data
     level: float
     notes: tuple[str, ...]
+    lasting_p: Mapping[str, Floats] = field(default_factory=dict)  # by test, for `any_p` alone
     time_fit: Any = None
     time_fit_p: Any = None
     time_fit_flag: Any = None
@@ -97,7 +98,7 @@ class Screening(Result):
         import pyarrow as pa
 
         columns = {}
-        for name in (field.name for field in fields(self)[3:]):
+        for name in (own.name for own in fields(self)[4:]):
             if (column := getattr(self, name)) is not None:
                 columns[name] = column
                 if name == "change_size":
@@ -156,7 +157,8 @@ def describe_flags(counts: dict[str, Flags], level: float, weighted: bool) -> st
 def _flagged(found: Mapping[str, Any], level: float) -> dict[str, Any]:
     """The p-values among `found`, with `any_p` and all their flags."""
     tests = {test: p for test in TESTS if (p := found.get(f"{test}_p")) is not None}
-    tests["any"] = any_p(tests)
+    lasting = {test: np.maximum(p, tests[test]) for test, p in found.get("lasting_p", {}).items()}
+    tests["any"] = any_p(tests | lasting)
     flags = {f"{test}_flag": p < level for test, p in tests.items()}
     return {f"{test}_p": p for test, p in tests.items()} | flags
 

@@ -1,7 +1,7 @@
-"""The null distribution of `fast`. Real speeds are skewed, with a long tail of quick workers.
+"""Skewed null distributions: there are long tails of quick workers, and of erratic ones.
 
-A person's standardised speed is taken for shift + spread · ((1 + skew·z/3)³ − 1) / skew, with z
-standard normal: a gamma variable, in Wilson and Hilferty's form. Only the faster half shapes it.
+A standardised statistic is taken for shift + spread · ((1 + skew·z/3)³ − 1) / skew, with z
+standard normal: a gamma variable, in Wilson and Hilferty's form. Only the upper half shapes it.
 A limit on the whole test skews speeds without lengthening that tail, so the skew is no more than
 the far tail of the sample bears out.
 """

@@ -18,7 +18,7 @@ from fastrt.runtime.simd import LANES
 from fastrt.security.kernels.screen import ROWS, time_statistics
 from fastrt.timing.speed import Speed, block_speed
 
-_OF_THE_SET = ("plain_contrast", "contrast", "scatter", "overlap", "trend")
+_OF_THE_SET = ("plain_contrast", "contrast", "overlap", "trend")
 # Only scales `fast`, whose null is then fitted.
 _USUAL_SPEED_SD = 0.3
 
@@ -72,7 +72,7 @@ def _time_statistics(
     own = np.zeros(0) if marked is None else marked[matched].astype(float)
     out = np.empty((len(ROWS), cells.rows + LANES))
     parts = parts_for(cells.values.size, 1 << 16)
-    padded = np.zeros(0) if marked is None else np.append(robust, np.zeros(LANES))
+    padded = np.append(robust, np.zeros(LANES))
     time_statistics(parts, cells.layout(), alpha, beta, *map(frozen, (own, padded, rapid_gap)), out)
     found = dict(zip(ROWS, out[:, : cells.rows], strict=True))
     return {name: found[name] for name in ROWS if len(own) or name not in _OF_THE_SET}
@@ -89,6 +89,14 @@ class Sets(NamedTuple):
     arbitrary: Bools | None = None  # for the nulls of preknowledge
 
 
+def _own_variance(found: dict[str, Floats], steadiness: float | None) -> Floats | float:
+    """What a change leaves of each person's variance, as a share of the model's, and at least 1."""
+    if steadiness is None or steadiness == np.inf:
+        return 1.0
+    left = found["cut_fit"] - found["cut_change"]
+    return np.maximum((left + steadiness) / (np.maximum(found["count"] - 2, 0) + steadiness), 1)
+
+
 def _time_evidence(
     data: Data, bank: ItemBank, speed: Speed, sets: Sets, cut_pauses: bool
 ) -> dict[str, Floats]:
@@ -100,6 +108,7 @@ def _time_evidence(
         found["preknowledge"], found["named_contrast"] = plain, found.pop("contrast")
         if arbitrary is not None:
             found["contrast"] = _time_statistics(cells, bank, arbitrary, robust)["contrast"]
+    found["cut_change"] /= _own_variance(found, bank.steadiness)
     sd = _USUAL_SPEED_SD if bank.speed_sd is None else bank.speed_sd
     fast = (speed.tau - bank.speed_mean) / np.sqrt(sd**2 + speed.se**2)
     fast[np.isnan(found["time_fit"])] = np.nan

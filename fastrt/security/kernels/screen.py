@@ -29,10 +29,11 @@ ROWS = (
     "change_point",
     "change_size",
     "plain_contrast",
-    "contrast",  # with pauses cut short
-    "scatter",  # the sum of squares that this contrast leaves
     "overlap",  # the correlation of the contrast with the trend
     "trend",
+    "contrast",  # This and the next two are with pauses cut short.
+    "cut_fit",
+    "cut_change",
     "opening",
     "closing",
     "rapid_share",
@@ -135,14 +136,15 @@ def time_statistics(
         wanted = nearest_integer(minimum(0.5 * count - 0.25, END_ITEMS))  # at most half
         opening = _end_median(tile, 0, width, 1, wanted, ranked)
         closing = _end_median(tile, width - 1, -1, -1, wanted, ranked)
-        plain = contrast = scatter = overlap = linear = splat(np.nan)
+        plain = contrast = overlap = linear = splat(np.nan)
         if len(marked):
             plain, overlap, linear = _contrast(cells, tile, marked, width, count, information, tau)
-            mean, scatter = _without_pauses(tile, width, information, load(robust, first))
+        mean, cut_fit = _without_pauses(tile, width, information, load(robust, first))
+        cut_change = largest_change(gaps, alphas, width, count, information, mean)[0]
+        if len(marked):
             contrast = _contrast(cells, tile, marked, width, count, information, mean)[0]
-            scatter -= contrast * contrast
-        of_the_set = plain, contrast, scatter, overlap, linear
-        for row, value in enumerate((squares, change, point, rise, *of_the_set, opening, closing)):
+        uncut = squares, change, point, rise, plain, overlap, linear
+        for row, value in enumerate((*uncut, contrast, cut_fit, cut_change, opening, closing)):
             store(where(status == OK, value, np.nan), out, row, first)
         store(where(status <= ONE_TIME, rapid / count, np.nan), out, len(ROWS) - 2, first)
         store(count, out, len(ROWS) - 1, first)
