@@ -71,7 +71,7 @@ def new_beyond(cells: Layout, censoring: tuple[Floats, Floats, Floats] | None) -
     """None without `censoring`. Numba then drops all that stands under `is not None`."""
 
 
-@overload(new_beyond, inline="always")
+@overload(new_beyond, inline="always", strict=False)  # Lambdas have no annotations.
 def _new_beyond(cells: Any, censoring: Any) -> Any:
     if censoring == types.none:
         return lambda cells, censoring: None
