@@ -1,0 +1,1 @@
+"""Compiled code: numbers in, numbers out. Importing a submodule imports Numba."""
