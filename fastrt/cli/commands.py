@@ -8,20 +8,9 @@ import click
 from fastrt import __version__, choices
 from fastrt.cli import options
 from fastrt.cli.job import Job, guarded, open_bank, rules_of, say, usage
+from fastrt.cli.outputs import check_table, output_option, save_bank
+from fastrt.cli.simulate import simulate
 from fastrt.runtime.atomic import check_output
-
-_SHARE = click.FloatRange(0, 1)
-
-
-def _output(text: str, required: bool = False) -> options.Decorator:
-    return click.option("-o", "--output", type=options.OUTPUT, required=required, help=text)
-
-
-def _check_table(output: Path | None) -> None:
-    from fastrt.io.writers import writer_for
-
-    with usage("--output"):
-        writer_for(output)
 
 
 def _check_ending(output: Path, *endings: str) -> None:
@@ -46,13 +35,6 @@ def _open_alone(bank: Path, output: Path | None, given: dict[str, Any]) -> Any:
     return open_bank(bank, given, decimal=given["decimal"], sheet=given["sheet"])
 
 
-def _save_bank(bank: Any, output: Path | None, style: str = "fastrt", scaling: float = 1.0) -> None:
-    if output is not None and output.suffix.lower() == ".json":
-        bank.save(output)
-    else:
-        bank.to_table(output, style, scaling)
-
-
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__)
 def command() -> None:
@@ -63,7 +45,7 @@ def command() -> None:
 
 
 @command.command()
-@_output("A .csv, .tsv, .parquet or .xlsx file.  [default: CSV to standard output]")
+@output_option("A .csv, .tsv, .parquet or .xlsx file.  [default: CSV to standard output]")
 @click.option("--screen", is_flag=True, help="Add the screening statistics and flags.")
 @click.option(
     "--plausible",
@@ -80,7 +62,7 @@ def score(screen: bool, **given: Any) -> None:
         from fastrt.io.writers import write_tables
         from fastrt.scoring import Run
 
-        _check_table(job.output)
+        check_table(job.output)
         settings, bank = job.settings(screen), job.bank()
         if bank is None:
             blocks, _ = job.kept()
@@ -94,7 +76,9 @@ def score(screen: bool, **given: Any) -> None:
 
 
 @command.command()
-@_output("A .json bank, or a table of the parameters alone.  [default: CSV to standard output]")
+@output_option(
+    "A .json bank, or a table of the parameters alone.  [default: CSV to standard output]"
+)
 @options.reading
 @options.calibrating
 @options.tables
@@ -102,16 +86,16 @@ def calibrate(**given: Any) -> None:
     """Estimate the item parameters, and what screening needs."""
     with Job(given) as job:
         if job.output is None or job.output.suffix.lower() != ".json":
-            _check_table(job.output)
+            check_table(job.output)
             _check_no_rules(given)
         blocks, summary = job.kept()
         bank = job.calibrate(blocks, nulls=True)
-        _save_bank(bank, job.output, scaling=given["scaling"])
+        save_bank(bank, job.output, scaling=given["scaling"])
     say(*summary, *bank.notes)
 
 
 @command.command()
-@_output("An .html file.", required=True)
+@output_option("An .html file.", required=True)
 @options.scoring
 @options.reading
 @options.calibrating
@@ -142,7 +126,7 @@ def report(**given: Any) -> None:
 
 @command.command()
 @click.argument("bank", type=options.FILE)
-@_output("A .json bank or a table.  [default: CSV to standard output]")
+@output_option("A .json bank or a table.  [default: CSV to standard output]")
 @options.choice("--style", choices.TABLE_STYLES, "A table's columns: mirt has a1, d; irt has a, b.")
 @options.rules
 @options.bank_file
@@ -156,20 +140,20 @@ def convert(bank: Path, output: Path | None, style: str, **given: Any) -> None:
             _check_no_rules(given)
         opened, notes = checked_rules(opened, rules_of(given))
         say(*notes)
-        _save_bank(
+        save_bank(
             opened, output, style, given["scaling"] if bank.suffix.lower() == ".json" else 1.0
         )
 
 
 @command.command("conversion-table")
 @click.argument("bank", type=options.FILE)
-@_output("A .csv, .tsv, .parquet or .xlsx file.  [default: CSV to standard output]")
+@output_option("A .csv, .tsv, .parquet or .xlsx file.  [default: CSV to standard output]")
 @options.form
 @options.rules
 @options.bank_file
 def conversion_table(bank: Path, output: Path | None, **given: Any) -> None:
     """Write the ability, scaled score and level of each raw score."""
-    _check_table(output)
+    check_table(output)
     with guarded():
         from fastrt import scoring
         from fastrt.io.writers import write_tables
@@ -180,54 +164,4 @@ def conversion_table(bank: Path, output: Path | None, **given: Any) -> None:
     say(*table.summary())
 
 
-@command.command()
-@click.option("--persons", type=click.IntRange(1), default=1000, show_default=True, metavar="N")
-@click.option(
-    "--items", type=click.IntRange(1, choices.MAX_ITEMS), default=30, show_default=True, metavar="I"
-)
-@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, metavar="S")
-@_output("A .csv, .tsv, .parquet or .xlsx file.  [default: CSV to standard output]")
-@click.option("--truth", type=options.OUTPUT, help="Also save the true parameters as this bank.")
-@options.choice("--measures", ("both", "times", "responses"), "What to write.")
-@click.option("--long", is_flag=True, help="One row for each person and item.")
-@click.option("--warm-up", type=_SHARE, default=0.0, help="The share who start slowly.")
-@click.option("--speeded", type=_SHARE, default=0.0, help="The share who rush the end.")
-@click.option("--careless", type=_SHARE, default=0.0, help="The share who answer at random.")
-@click.option(
-    "--shift",
-    type=click.FloatRange(0, 10),
-    default=1.5,
-    show_default=True,
-    help="How far their log times move.",
-)
-@click.option("--span", type=_SHARE, default=0.3, show_default=True, help="On what share of items.")
-@click.option("--missing", type=_SHARE, default=0.0, help="The share of blank cells.")
-@options.choice("--trait", choices.TRAITS, "The distribution of ability.")
-@options.choice("--model", choices.MODELS, "The items' family.")
-@click.option(
-    "--categories",
-    type=click.IntRange(2, choices.MAX_CATEGORIES),
-    default=5,
-    show_default=True,
-    metavar="K",
-    help="The scores of a graded or partial-credit item.",
-)
-def simulate(
-    persons: int, items: int, seed: int, output: Path | None, truth: Path | None, **design: Any
-) -> None:
-    """Write a simulated exam."""
-    with usage("--output"):
-        for path in filter(None, (output, truth)):
-            check_output(path)
-    _check_table(output)
-    with guarded():
-        from fastrt.io.writers import write_tables
-        from fastrt.simulate import exam_tables, item_bank
-
-        bank = item_bank(
-            items, seed, model=design.pop("model"), categories=design.pop("categories")
-        )
-        write_tables(exam_tables(persons, bank, seed, **design), output)
-        if truth is not None:
-            _save_bank(bank, truth)
-    say(f"Simulated {persons:,} persons and {items:,} items.")
+command.add_command(simulate)

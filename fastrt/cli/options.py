@@ -165,6 +165,10 @@ def _several(name: str, metavar: str, text: str, callback: Any = None) -> Decora
     return click.option(name, metavar=metavar, multiple=True, help=text, callback=callback)
 
 
+def seconds(name: str, text: str) -> Decorator:
+    return _several(name, "[ITEMS=]SECONDS", text, _seconds)
+
+
 text_format = _together(
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if in doubt."),
     click.option(
@@ -185,12 +189,10 @@ reading = _together(
     _several("--exclude", "NAMES", "Leave out these items, named as for --items.", _names),
     choice("--unit", choices.UNITS, "The times' unit; log means log seconds."),
     click.option("--cumulative", is_flag=True, help="Times are clock readings since the start."),
-    _several(
+    seconds(
         "--time-limit",
-        "[ITEMS=]SECONDS",
         "Times from here up are censored; by item as 1-30=60, repeatable; or none.  "
         "[default: auto]",
-        _seconds,
     ),
     choice("--negative-times", NEGATIVE_TIMES, "What negative times are."),
     _several("--missing-times", "CODE", "A code for a missing time. Repeatable."),
@@ -252,12 +254,10 @@ calibrating = _together(
     ),
     click.option("--joint", is_flag=True, help="Fit responses and times as one model."),
     choice("--rapid", choices.RAPID, "Drop leaves rapid guesses out of calibration and ability."),
-    _several(
+    seconds(
         "--rapid-threshold",
-        "[ITEMS=]SECONDS",
         "Shorter times are rapid; by item as 1-30=5, repeatable.  [default: a tenth of the "
         "item's mean, at most 10]",
-        _seconds,
     ),
     click.option("--anchors", type=FILE, help="A bank of items that keep their values."),
     click.option(

@@ -123,7 +123,7 @@ class Data:
 
     def stated_limits(self) -> Floats:
         """Seconds by item number of the times: inf for no limit, and NaN where none is stated."""
-        return np.array(by_item("time_limit", self.time_limit, self.cells("times").names))
+        return by_item("time_limit", self.time_limit, self.cells("times").names)
 
     @classmethod
     def from_arrays(

@@ -54,7 +54,7 @@ class Dropped:
     def of(cls, block: Data, rapid: Ints, kept: Ints) -> "Dropped":
         """From each row's numbers of answers."""
         counts = block.mass(0)
-        return cls(*(round(counts @ own) for own in (rapid, rapid + kept, rapid > 0)))
+        return cls(*(round(float(counts @ own)) for own in (rapid, rapid + kept, rapid > 0)))
 
     def __add__(self, other: "Dropped") -> "Dropped":
         return Dropped(

@@ -3,10 +3,13 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fastrt.data.names import named_by
 from fastrt.errors import InputError, listing
+
+if TYPE_CHECKING:
+    from fastrt.runtime.arrays import Floats
 
 AUTO, NONE = "auto", "none"
 Seconds: TypeAlias = str | float | Mapping[str, float]
@@ -66,11 +69,13 @@ def by_name(option: str, given: Seconds, names: Collection[str]) -> Seconds:
     return (dict.fromkeys(names, given["*"]) if "*" in given else {}) | patterned | own
 
 
-def by_item(option: str, given: Seconds, names: Sequence[str]) -> list[float]:
+def by_item(option: str, given: Seconds, names: Sequence[str]) -> "Floats":
     """Seconds for each of these items, and NaN where they are left to be found."""
+    import numpy as np  # not at the top, since --help loads this module
+
     given = by_name(option, given, names)
     if isinstance(given, Mapping):
-        return [given.get(name, math.nan) for name in names]
+        return np.array([given.get(name, np.nan) for name in names])
     if isinstance(given, str):
-        return [math.nan if given == AUTO else _NEVER[option]] * len(names)
-    return [given] * len(names)
+        return np.full(len(names), np.nan if given == AUTO else _NEVER[option])
+    return np.full(len(names), given)

@@ -38,7 +38,7 @@ def stated_thresholds(given: Any, names: list[str]) -> Floats:
     """What the option `rapid_threshold` gives these items, and NaN for the rest."""
     given = checked_seconds("rapid_threshold", given)
     check_named("rapid_threshold", given, names)
-    return np.array(by_item("rapid_threshold", given, names))
+    return by_item("rapid_threshold", given, names)
 
 
 def with_thresholds(bank: ItemBank, given: Any) -> ItemBank:
