@@ -133,7 +133,7 @@ def test_any_flag_holds_its_level_and_finds_each_kind(listed):
     found = screen(exam.data, bank, compromised=names or None)
     for level in (0.01, 0.05):
         rate = (found.any_p < level)[exam.behaviour == "ordinary"].mean()
-        assert rate == pytest.approx(level, rel=0.25)
+        assert 0.65 * level < rate < 1.2 * level  # The tests of answers are discrete.
     assert found.any_flag[exam.behaviour == "speeded"].mean() > 0.95
     quick = sitting(truth, np.full(200, 1.3), rng)
     assert screen(quick, bank, compromised=names or None).any_flag.mean() > 0.95

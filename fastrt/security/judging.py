@@ -63,7 +63,7 @@ def _end_cutoff(name: str, bank: ItemBank) -> float:
 
 def _time_fields(found: dict[str, Floats], items: Ints, bank: ItemBank) -> dict[str, Any]:
     shown = ("time_fit", "change", "change_point", "change_size", "rapid_share", "fast")
-    own = {name: found[name] for name in shown}
+    own: dict[str, Any] = {name: found[name] for name in shown}
     for name in ("time_fit", "change"):
         own[f"{name}_p"] = p_values(name, found[name], items, bank.nulls.get(name, []))
     own["rapid_flag"] = is_rapid_guesser(found["rapid_share"], items)

@@ -103,9 +103,9 @@ def _time_evidence(
     cells, (compromised, arbitrary) = data.cells("times"), sets
     robust = speed.tau if cut_pauses else np.full(cells.rows, -np.inf)
     found = _time_statistics(cells, bank, arbitrary if compromised is None else compromised, robust)
-    plain = found.pop("plain_contrast", None)
     if compromised is not None:
-        found["preknowledge"], found["named_contrast"] = plain, found.pop("contrast")
+        found["preknowledge"] = found.pop("plain_contrast")
+        found["named_contrast"] = found.pop("contrast")
         if arbitrary is not None:
             found["contrast"] = _time_statistics(cells, bank, arbitrary, robust)["contrast"]
     found["cut_change"] /= _own_variance(found, bank.steadiness)
@@ -120,7 +120,8 @@ def _response_evidence(data: Data, bank: ItemBank, sets: Sets) -> dict[str, Floa
     from fastrt.security.score_contrast import score_contrast
 
     fit = response_fit(data, bank)
-    found = {"statistic": fit.statistic, "response_fit": fit.misfit, "count": fit.n_items}
+    found: dict[str, Any] = {"statistic": fit.statistic, "response_fit": fit.misfit}
+    found["count"] = fit.n_items
     if sets.compromised is not None:
         found["preknowledge"] = score_contrast(data, bank, sets.compromised)
     if sets.arbitrary is not None:
