@@ -106,15 +106,24 @@ def _without_runs(answers: Answers, logs: Floats, nodes: Ints) -> Sheets:
     return only(sheets, engaged)
 
 
-def fit(answers: Answers, bank: ItemBank, weights: Floats) -> Model:
-    sheets, options, start = answers.sheets, answers.options, _of_bank(bank, answers)
-    nodes = _nodes(sheets, _logs(_with_guessing(start, options, _GUESSING[:1])))
-    logs = _logs(_with_guessing(_fitted(start, sheets, nodes, weights), options))
-    # A run lowers the estimate of ability, which hides part of it. So look twice.
-    nodes = _nodes(sheets, logs)
-    nodes = _nodes(_without_runs(answers, logs, nodes % len(GRID)), logs)
-    sheets = _without_runs(answers, logs, nodes % len(GRID))
-    nodes = _nodes(sheets, logs)
-    chances = _with_guessing(_fitted(start, sheets, nodes, weights), options)
+def _model(sheets: Sheets, chances: Floats, nodes: Ints, options: Options) -> Model:
     widths = np.count_nonzero(options.labels >= 0, axis=1)
     return Model(sheets, np.ascontiguousarray(chances.transpose(2, 0, 1)), nodes, widths)
+
+
+def unfitted(answers: Answers, bank: ItemBank) -> Model:
+    """From the bank alone, which no part of the sitting can bend."""
+    chances = _with_guessing(_of_bank(bank, answers), answers.options, _GUESSING[:1])
+    logs = _logs(chances)
+    sheets = _without_runs(answers, logs, _nodes(answers.sheets, logs))
+    return _model(sheets, chances, _nodes(sheets, logs), answers.options)
+
+
+def fit(answers: Answers, bank: ItemBank, rough: Model, weights: Floats) -> Model:
+    """Runs are sought afresh, as the `rough` model had abilities that they had lowered."""
+    options, start = answers.options, _of_bank(bank, answers)
+    logs = _logs(_with_guessing(_fitted(start, rough.sheets, rough.nodes, weights), options))
+    sheets = _without_runs(answers, logs, _nodes(rough.sheets, logs) % len(GRID))
+    nodes = _nodes(sheets, logs)
+    chances = _with_guessing(_fitted(start, sheets, nodes, weights), options)
+    return _model(sheets, chances, nodes, options)

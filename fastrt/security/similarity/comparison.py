@@ -1,7 +1,7 @@
 """`compare`: from a sitting to each person's p-value, the pairs and their clusters."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,18 +17,17 @@ from fastrt.runtime.blocks import Blocks
 from fastrt.runtime.cluster import ClusterBlocks
 from fastrt.runtime.threads import serial_blas
 from fastrt.security.similarity.answers import Answers, gather
-from fastrt.security.similarity.chances import Model, fit
+from fastrt.security.similarity.chances import Model, fit, unfitted
 from fastrt.security.similarity.evidence import Evidence, collect
 from fastrt.security.similarity.kernels.tiles import FEWEST_COMMON
 from fastrt.security.similarity.pairs import Pairs, clusters, significant
-from fastrt.security.similarity.search import PARTNERS
+from fastrt.security.similarity.search import PARTNERS, in_crowds
 from fastrt.security.similarity.significance import Verdict, judge
 
 MAX_PAIRS = 20_000_000_000  # those of 200,000 persons
 FEWEST_PERSONS = 30
-# Who is plainly in a ring: by the deviate of the fifth partner, or by the ring's score.
-_RING_RANK, _PLAIN_DEVIATE, _PLAIN_SCORE = 4, 7.0, 4.0
-_DISTORTING_SHARE = 0.01
+# A second pass leaves out those with such a ring score, if they are so many.
+_RING_SCORE, _DISTORTING_SHARE, _DISTORTING_PERSONS = 4.0, 0.01, 5
 
 Progress = Callable[[int, int], None]
 
@@ -94,8 +93,39 @@ def _nothing(rows: int, notes: list[str]) -> Similarity:
     return Similarity(unknown, unknown, zeros - 1, zeros, pairs, notes)
 
 
-def _in_rings(evidence: Evidence, verdict: Verdict) -> Bools:
-    return (evidence.deviates[:, _RING_RANK] > _PLAIN_DEVIATE) | (verdict.ring > _PLAIN_SCORE)
+class _Findings(NamedTuple):
+    model: Model
+    evidence: Evidence
+    verdict: Verdict
+
+
+def _examine(
+    answers: Answers, bank: ItemBank, place: Blocks[Any], on_block: Progress
+) -> _Findings | None:
+    """None if too few can be compared.
+
+    Rings are kept from setting the standard. A large one bends the options' chances, which hides
+    it and makes the others resemble each other.
+    """
+    rough = unfitted(answers, bank)
+    crowds = in_crowds(rough)
+    if np.count_nonzero(~crowds) < FEWEST_PERSONS:
+        crowds[:] = False
+
+    def against(trusted: Bools) -> _Findings | None:
+        model = fit(answers, bank, rough, answers.counts * trusted)
+        evidence = collect(answers, model, trusted, crowds, place, on_block)
+        if np.count_nonzero(evidence.others[trusted]) < FEWEST_PERSONS:
+            return None
+        return _Findings(model, evidence, judge(model, evidence, trusted))
+
+    if (found := against(~crowds)) is None:
+        return None
+    rings = (found.evidence.plain | (found.verdict.ring > _RING_SCORE)) & ~crowds
+    distorting = np.count_nonzero(rings) >= max(_DISTORTING_SHARE * len(rings), _DISTORTING_PERSONS)
+    if distorting and np.count_nonzero(~crowds & ~rings) >= FEWEST_PERSONS:
+        return against(~crowds & ~rings) or found
+    return found
 
 
 def _describe_duplicates(data: Data, answers: Answers) -> list[str]:
@@ -105,9 +135,10 @@ def _describe_duplicates(data: Data, answers: Answers) -> list[str]:
         return []
     names = data.persons
     copies = zip(rows[repeated], originals[repeated], strict=True)
+    examples = listing((f"{names[row]} = {names[original]}" for row, original in copies), 3)
     return [
         f"Taken as duplicated records, not pairs: {counted(repeated.sum(), 'row')} with the same "
-        f"answers and times as another ({listing((f'{names[a]} = {names[b]}' for a, b in copies), 3)})."
+        f"answers and times as another ({examples})."
     ]
 
 
@@ -189,21 +220,8 @@ def compare(
     if len(answers.rows) < FEWEST_PERSONS:
         return _nothing(len(data), [too_few, *notes])
     place: Blocks[Any] = Blocks([]) if client is None else ClusterBlocks([], client=client)
-    passes = _Passes(on_progress)
-
-    def examine(trusted: Bools) -> tuple[Model, Evidence, Verdict] | None:
-        model = fit(answers, bank, answers.counts * trusted)
-        evidence = collect(answers, model, answers.counts * trusted, place, passes)
-        if np.count_nonzero(evidence.others[trusted]) < FEWEST_PERSONS:
-            return None
-        return model, evidence, judge(model, evidence, trusted)
-
-    if (found := examine(np.ones(len(answers.rows), bool))) is None:
+    if (found := _examine(answers, bank, place, _Passes(on_progress))) is None:
         return _nothing(len(data), [too_few, *notes])
-    # A large ring bends the options' chances, which hides it and makes others resemble each other.
-    in_rings = _in_rings(*found[1:])
-    if np.count_nonzero(in_rings) > max(_DISTORTING_SHARE * len(in_rings), _RING_RANK):
-        found = examine(~in_rings) or found
     model, evidence, verdict = found
     pairs = significant(model, evidence, verdict.single, level)
     notes = [*_describe(answers, model, evidence, pairs), *notes]

@@ -6,22 +6,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtri, ndtri_exp
 
-from fastrt.runtime.arrays import Floats, Ints
+from fastrt.runtime.arrays import Bools, Floats, Ints
 from fastrt.runtime.blocks import Blocks
 from fastrt.runtime.compile import parts_for
 from fastrt.security.similarity.answers import Answers
 from fastrt.security.similarity.chances import Model
 from fastrt.security.similarity.kernels import tails, tiles
-from fastrt.security.similarity.kernels.sheets import (
-    count_options,
-    expected_squares,
-    residual_forms,
-)
+from fastrt.security.similarity.kernels.sheets import count_options, residual_forms
+from fastrt.security.similarity.residuals import scales_of
 from fastrt.security.similarity.search import Persons, closest
 
 LARGEST_DEVIATE = 35.0  # Beyond it, chances underflow.
 _PRIOR_PAIRS = 100  # the weight of the sitting's usual inflation in a person's own
 _LEAST_INFLATION = 0.7
+_PLAIN_PARTNERS, _PLAIN_DEVIATE = 5, 7.0  # put a person in a ring beyond doubt
 
 
 class Tails(NamedTuple):
@@ -42,6 +40,12 @@ class Evidence(NamedTuple):
     others: Floats  # how many the person was compared with
     inflation: Floats  # the variance of all their pairs, over the model's
     squares: Floats  # of their own residuals
+    plain: Bools  # whether they are plainly in a ring
+
+    @property
+    def outside(self) -> Bools:
+        """By partner: whether that one is plainly in a ring, and the person is not."""
+        return ~self.plain[:, None] & self.plain[self.partners] & (self.partners >= 0)
 
 
 def tails_of(model: Model, persons: Ints, partners: Ints) -> Tails:
@@ -56,12 +60,6 @@ def tails_of(model: Model, persons: Ints, partners: Ints) -> Tails:
         matches=out[tails.MATCHES],
         expected=out[tails.EXPECTED],
     )
-
-
-def _scales(model: Model) -> Floats:
-    squares = np.ones(len(model.nodes))
-    expected_squares(model.sheets, model.chances, model.nodes, squares)
-    return np.sqrt(np.diff(model.sheets.starts) / squares)
 
 
 def _variances(model: Model, persons: Persons) -> tuple[Floats, Floats]:
@@ -94,11 +92,13 @@ def _inflation(squares: Floats, expected: Floats, others: Floats) -> Floats:
 def collect(
     answers: Answers,
     model: Model,
-    weights: Floats,
+    trusted: Bools,
+    crowds: Bools,
     place: Blocks[Any],
     on_block: Callable[[int, int], None],
 ) -> Evidence:
-    persons = Persons(answers.groups, answers.counts, weights, _scales(model))
+    weights = answers.counts * trusted
+    persons = Persons(answers.groups, answers.counts, weights, scales_of(model))
     found = closest(model, persons, place, on_block)
     partners, others = found.partners, found.sums[tiles.OTHERS]
     judged = tails_of(model, np.arange(len(partners)), partners)
@@ -111,6 +111,14 @@ def collect(
     variances, own_squares = _variances(model, persons)
     inflation = _inflation(squares, variances * found.sums[tiles.COMMON], others)
 
-    order = np.argsort(-judged.deviates, axis=1, kind="stable")
-    partners, deviates = (np.take_along_axis(own, order, 1) for own in (partners, judged.deviates))
-    return Evidence(partners, deviates, others, inflation, own_squares)
+    plain = crowds | ((judged.deviates > _PLAIN_DEVIATE).sum(axis=1) >= _PLAIN_PARTNERS)
+    evidence = Evidence(partners, judged.deviates, others, inflation, own_squares, plain)
+    # The model does not describe a ring's answers, but it does describe an outsider's.
+    outsiders, ranks = np.nonzero(evidence.outside)
+    back = tails_of(model, partners[outsiders, ranks], outsiders[:, None]).deviates[:, 0]
+    np.minimum.at(evidence.deviates, (outsiders, ranks), back)
+    order = np.argsort(-evidence.deviates, axis=1, kind="stable")
+    return evidence._replace(
+        partners=np.take_along_axis(partners, order, 1),
+        deviates=np.take_along_axis(evidence.deviates, order, 1),
+    )

@@ -29,9 +29,7 @@ def _chances(
     """The p-value and the adjusted one. The sitting can only make them larger than the model."""
     deviates = deviates / np.sqrt(np.maximum(evidence.inflation[persons], 1))
     scores = largest_score(deviates, np.maximum(evidence.others[persons], 1))
-    return ndtr(-deviates), ndtr(
-        -np.minimum(scores, (scores - bulk.centres[persons]) / bulk.spread)
-    )
+    return ndtr(-deviates), ndtr(-np.minimum(scores, bulk.standardised(scores, persons)))
 
 
 def significant(model: Model, evidence: Evidence, bulk: Bulk, level: float) -> Pairs:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import digamma, log_ndtr, ndtr, ndtri, ndtri_exp, owens_t, zeta
 
-from fastrt.runtime.arrays import Bools, Floats
+from fastrt.runtime.arrays import Bools, Floats, Ints
 from fastrt.security.similarity.chances import GRID, Model
 from fastrt.security.similarity.evidence import LARGEST_DEVIATE, Evidence
 
@@ -19,6 +19,8 @@ _OUTLYING, _HUBER, _RIDGE = 3.5, 1.5, 10.0
 # On a short test nobody can be surprising, and the least ordinary must not be made to seem so.
 _LOWEST_CENTRE = -1.5
 _UPPER = 0.85  # the quantile that measures the bulk's spread
+# A few persons set much of their own standard, so their scores' variance is only n/(n + this).
+_SINGLE_SHORTFALL, _RING_SHORTFALL = 20, 150
 _TAIL = 0.05  # Larger p-values are ranks.
 _CORRELATION = 0.65  # of the two scores, under the model
 
@@ -26,6 +28,9 @@ _CORRELATION = 0.65  # of the two scores, under the model
 class Bulk(NamedTuple):
     centres: Floats  # by sheet
     spread: float
+
+    def standardised(self, scores: Floats, rows: Ints | slice = slice(None)) -> Floats:
+        return (scores - self.centres[rows]) / self.spread
 
 
 class Verdict(NamedTuple):
@@ -64,17 +69,18 @@ def _design(model: Model, evidence: Evidence, compared: Bools) -> Floats:
     return np.column_stack([np.ones(len(ability)), ability, squares, *curves, *sizes])
 
 
-def _bulk(scores: Floats, design: Floats, trusted: Bools) -> Bulk:
+def _bulk(scores: Floats, design: Floats, trusted: Bools, shortfall: float) -> Bulk:
     """Huber's regression without the high outliers. The spread is never under the model's."""
     centres, spread = np.full(len(scores), np.median(scores[trusted])), 1.0
+    least = np.sqrt(trusted.sum() / (trusted.sum() + shortfall))
+    ridge = np.diag([1.0] + [_RIDGE] * (design.shape[1] - 1))
     for _ in range(8):
         residuals = (scores - centres) / spread
         inside = trusted & (residuals < _OUTLYING)
         weighted = design.T * inside / np.maximum(np.abs(residuals) / _HUBER, 1)
-        normal = weighted @ design + _RIDGE * np.eye(design.shape[1])
-        centres = design @ np.linalg.solve(normal, weighted @ scores)
+        centres = design @ np.linalg.solve(weighted @ design + ridge, weighted @ scores)
         centres = np.maximum(centres, _LOWEST_CENTRE)
-        spread = max(float(np.quantile((scores - centres)[inside], _UPPER) / ndtri(_UPPER)), 1.0)
+        spread = max(float(np.quantile((scores - centres)[inside], _UPPER) / ndtri(_UPPER)), least)
     return Bulk(centres, spread)
 
 
@@ -93,11 +99,14 @@ def judge(model: Model, evidence: Evidence, trusted: Bools) -> Verdict:
     compared = evidence.others > 0
     deviates = (evidence.deviates / np.sqrt(evidence.inflation)[:, None])[compared]
     others, design = np.maximum(evidence.others[compared], 1), _design(model, evidence, compared)
-    scores = largest_score(deviates[:, 0], others), ring_score(deviates, others)
-    bulks = [_bulk(own, design, trusted[compared]) for own in scores]
-    single, ring = (
-        (own - bulk.centres) / bulk.spread for own, bulk in zip(scores, bulks, strict=True)
-    )
+    # Whoever resembles one of a ring by chance resembles them all, which is no further evidence.
+    ranks = np.arange(deviates.shape[1]) + 0.7
+    usual = -ndtri(ranks / (np.maximum(others[:, None], ranks) + 0.4))
+    separate = np.where(evidence.outside[compared], np.minimum(deviates, usual), deviates)
+    single, ring = largest_score(deviates[:, 0], others), ring_score(separate, others)
+    singles = _bulk(single, design, trusted[compared], _SINGLE_SHORTFALL)
+    rings = _bulk(ring, design, trusted[compared], _RING_SHORTFALL)
+    single, ring = singles.standardised(single), rings.standardised(ring)
 
     def by_sheet(values: Floats) -> Floats:
         spread_out = np.full(len(compared), np.nan)
@@ -105,4 +114,4 @@ def judge(model: Model, evidence: Evidence, trusted: Bools) -> Verdict:
         return spread_out
 
     p = _p_of_larger(np.minimum(np.maximum(single, ring), LARGEST_DEVIATE))
-    return Verdict(by_sheet(p), by_sheet(ring), Bulk(by_sheet(bulks[0].centres), bulks[0].spread))
+    return Verdict(by_sheet(p), by_sheet(ring), Bulk(by_sheet(singles.centres), singles.spread))
