@@ -257,3 +257,16 @@ def test_the_summary_of_scores_has_flag_rates_by_group(sitting, bank, tmp_path):
     found = fastrt.score(sorted(tmp_path.glob("*.csv")), bank, screen=True, group="site")
     rate = found.any_flag[1::2].mean()
     assert f"'south' (200 persons): any {rate:.1%}" in " ".join(found.summary())
+
+
+def test_the_summary_counts_censored_times_by_the_whole_sittings_limits(tmp_path):
+    exam = simulate.exam(403, 12, 1, time_limit={"1-2": 50})
+    bank = exam.bank.replace(names=ITEMS, time_limit=None)
+    wide(exam.data)[:400].to_csv(tmp_path / "a.csv", index=False)
+    wide(exam.data)[400:].iloc[:, ::-1].to_csv(tmp_path / "b.csv", index=False)
+    files, reached = sorted(tmp_path.glob("*.csv")), (exam.times == 50).sum()
+    found = fastrt.score(files, bank)
+    assert f"50 s on 'Q1', 'Q2', reached by {reached} times" in " ".join(found.summary())
+    assert_allclose(found.tau, fastrt.score(exam.data, exam.bank).tau, atol=1e-9)
+    for source in (files, exam.times, wide(exam.data), Data.from_arrays(exam.times)):
+        assert "Time limit" not in " ".join(fastrt.score(source, bank, time_limit="none").summary())

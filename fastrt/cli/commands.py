@@ -72,7 +72,7 @@ def score(screen: bool, **given: Any) -> None:
             blocks, bank, notes = job.sitting(bank)
         run = Run(bank, settings, job.progress("Scoring"))
         write_tables(run.tables(blocks), job.output)
-    say(*run.summary(), *notes)
+    say(*dict.fromkeys(run.summary() + notes))
 
 
 @command.command()

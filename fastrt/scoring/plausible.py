@@ -30,6 +30,7 @@ from fastrt.model.bank import ItemBank
 from fastrt.model.rapid import with_thresholds
 from fastrt.runtime.arrays import Floats
 from fastrt.scoring.scores import prepare, with_covariates
+from fastrt.timing.limits import with_limits
 from fastrt.timing.speed import examine_with_bank
 
 
@@ -103,6 +104,7 @@ def plausible_values(
         check_joint(bank)
     bank = with_thresholds(bank, rapid_threshold)
     blocks, bank, notes = prepare(data, bank, with_covariates(data, options, bank), Overrides(), {})
+    blocks = with_limits(blocks, bank) if use_times else blocks
     ledger, repeats, values, labels = Ledger(), Repeats(), [], []
     sketch: Sketch | None = None
     dropped, remarks = Dropped(), dict[str, None]()

@@ -34,6 +34,8 @@ from fastrt.irt.streams import Repeats
 from fastrt.model.bank import NEEDS, ItemBank
 from fastrt.runtime.arrays import Floats
 from fastrt.runtime.blocks import Blocks
+from fastrt.scoring.censored import Censored
+from fastrt.timing.limits import with_limits
 from fastrt.timing.speed import examine_with_bank
 
 if TYPE_CHECKING:
@@ -90,6 +92,7 @@ class Totals:
     groups: dict[str, Count] = field(default_factory=dict)  # warm_up and speeded
     rates: "dict[str, GroupFlags]" = field(default_factory=dict)  # under "group", if there is one
     standings: "dict[str, Standing]" = field(default_factory=dict)  # by measure that has cuts
+    censored: dict[str, Censored] = field(default_factory=dict)  # under "times", if any has a limit
     dropped: dict[str, Dropped] = field(default_factory=dict)  # by what they were left out of
 
     def add(self, other: "Totals") -> None:
@@ -154,6 +157,8 @@ def _measure(
         columns = {"n_times": speed.n_items, "tau": speed.tau, "tau_se": speed.se}
         columns |= {"tau_ml": speed.tau_ml, "speed_status": status_column(speed.codes)}
         totals.speeds, sketch = count_statuses(speed.codes, block), speed.sketch()
+        if speed.limits is not None:
+            totals.censored = {"times": Censored.of(block, bank, speed.limits)}
         if WORDS[CONSTANT_TIMES] in totals.speeds:
             rows = (
                 block.cells("times").take(np.flatnonzero(speed.codes == CONSTANT_TIMES)).as_sparse()
@@ -237,7 +242,7 @@ class Run:
             check_joint(bank)
 
     def _scored(self, blocks: Blocks[Data], inspected: bool) -> Blocks[Scored]:
-        settings = self.settings
+        settings, blocks = self.settings, with_limits(blocks, self.bank)
         if not settings.screen:
             return blocks.map(_measure, self.bank, settings, None, inspected)
         from fastrt.security.persons import Screen
@@ -315,6 +320,8 @@ class Run:
         ):
             if counts:
                 lines.append(f"{measure} ({method}): {', '.join(self._statuses(counts))}.")
+        for censored in totals.censored.values():
+            lines += censored.describe(self.bank)
         lines += [dropped.describe(what) for what, dropped in totals.dropped.items()]
         for standing in totals.standings.values():
             lines += standing.describe(self.bank.rules, self.ledger.weighted)

@@ -199,7 +199,7 @@ def score(
     standing = run.totals.standings.get("theta")
     return Scores(
         dict(zip(table.column_names, table.columns, strict=True)),
-        run.summary() + notes,
+        list(dict.fromkeys(run.summary() + notes)),
         None if standing is None else standing.overall,
         {} if standing is None else standing.by_cut(bank.rules),
     )
