@@ -15,7 +15,9 @@ from scripts.pages import markdown_table, rewrite
 
 PERSONS, ITEMS, REPLICATIONS = 2000, 30, 20
 GUESSERS, GUESSED = 0.2, 0.4
-DESIGNS = ("nobody guesses", "at random", "on the hardest items", "the less able guess")
+NOBODY, HARDEST = "nobody guesses", "on the hardest items"
+LESS_ABLE, UNSURE = "the less able guess", "whenever they would be wrong"
+DESIGNS = (NOBODY, "at random", HARDEST, LESS_ABLE, UNSURE)
 SIMULATED = ["Guesses", "`rapid`", "difficulty", "slope", "α", "guessers' θ", "its RMSE"]
 REAL = ["File", "thresholds", "rapid answers", "right: rapid, other", "rapid guessers"]
 REAL += ["mean change: difficulty", "α", "guessers' θ"]
@@ -30,11 +32,13 @@ def sitting(design: str, seed: int) -> tuple[simulate.Exam, np.ndarray]:
     """An exam, and who guesses. Guesses come from the same exam with everyone guessing."""
     exam, rng = simulate.exam(PERSONS, ITEMS, seed), np.random.default_rng([seed, 1])
     guesses = simulate.exam(PERSONS, ITEMS, seed, rapid_guessers=1, guessed=1)
-    reluctance = rng.standard_normal(PERSONS) - exam.theta * (design == DESIGNS[3])
+    reluctance = rng.standard_normal(PERSONS) - exam.theta * (design == LESS_ABLE)
     guessers = reluctance > np.quantile(reluctance, 1 - GUESSERS)
-    guessed = rng.random((PERSONS, ITEMS)) < GUESSED * (design != DESIGNS[0])
-    if design == DESIGNS[2]:
+    guessed = rng.random((PERSONS, ITEMS)) < GUESSED * (design != NOBODY)
+    if design == HARDEST:
         guessed[:] = exam.bank.difficulty > np.quantile(exam.bank.difficulty, 1 - GUESSED)
+    if design == UNSURE:
+        guessed = exam.responses == 0
     guessed &= guessers[:, None]
     exam.times[guessed], exam.responses[guessed] = (
         guesses.times[guessed],
