@@ -17,11 +17,11 @@ from fastrt.security.leaks.residuals import Standardised
 
 MOST_KNOWING = 0.45
 _ROUNDS = 20
-_COMPONENTS, _SEEDS = 3, 6
+_COMPONENTS, _SEEDS = 3, 8
 # Gains are in log speed, and in the share of the way to nearly always right.
-_FIRST_GAIN: dict[Kind, float] = {"times": 0.4, "responses": 0.7}
-_LEAST_GAIN: dict[Kind, float] = {"times": 0.3, "responses": 0.4}
-_MOST_GAIN = 1.5
+_FIRST_GAIN: dict[Kind, float] = {"times": 0.6, "responses": 0.9}
+_LEAST_GAIN: dict[Kind, float] = {"times": 0.45, "responses": 0.7}
+_MOST_GAIN = 2.0
 _ITEM_PRIOR = (0.03, 0.4)
 
 

@@ -31,6 +31,7 @@ class Contrasts:
         self.value, self.lever, self.level = np.where(self.seen, [value, lever, level], 0.0)
         self.variance = np.where(self.seen, variance, 1.0)
         self.dimensions = self.seen.sum(axis=0)
+        self.tested = max(int(np.count_nonzero(self.dimensions)), 1)
 
     def mean(self, values: Floats, weights: Floats) -> Floats:
         """By measure."""
@@ -125,12 +126,8 @@ def _maximise(contrasts: Contrasts, chance: Floats, others: Floats, knowing: Flo
     squares = products.diagonal()
     correlation = products[0, -1] / math.sqrt(squares.prod()) if len(z) > 1 else 0.0
     scale = squares / (contrasts.seen @ (1 - chance) + 1)
-    share = min(float(chance @ (contrasts.dimensions > 0)) / _tested(contrasts), MOST_KNOWING)
+    share = min(float(chance @ (contrasts.dimensions > 0)) / contrasts.tested, MOST_KNOWING)
     return Mixture(intercept, slope, gain, scale[:, None], correlation, share)
-
-
-def _tested(contrasts: Contrasts) -> int:
-    return max(int(np.count_nonzero(contrasts.dimensions)), 1)
 
 
 def fit(contrasts: Contrasts, chance: Floats | None = None) -> Mixture:

@@ -6,7 +6,6 @@ it does not matter whether the bank has drifted or has absorbed a part of the le
 """
 
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,12 +16,18 @@ from fastrt.irt.ability import estimate_ability
 from fastrt.irt.coding import bank_scores
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Array, Bools, Floats, Ints
+from fastrt.timing.censored import expected_times
+from fastrt.timing.limits import limits_for
+from fastrt.timing.speed import block_speed
 
 _DENSE_FROM = 0.3  # the share of observed cells
 _FARTHEST = 3.5  # SDs, at which a time's residual is cut off
 _PRIOR_TIMES = 6  # A person's variance is drawn towards 1 as if by this many times.
 _PRIOR_PERSONS = 5  # Likewise an item's corrections towards none.
 _NEARLY_ALWAYS = 0.96
+_LONGEST_LEVER = 1.0  # or a few lucky answers to hard items would look like knowledge
+_GUESS = 1 / 8  # of an item's median time
+_OFTEN, _LONGEST_GUESS = 0.07, 3  # Who guesses this share may take this many times as long to.
 _FEWEST_EACH = 2  # cells on either side of a contrast
 _NODES = np.linspace(-5, 5, 201)
 
@@ -46,6 +51,13 @@ class Contrast(NamedTuple):
     variance: Floats
     lever: Floats  # how far a unit of gain moves the value
     level: Floats  # what the other items predict
+
+
+class Placing(NamedTuple):
+    late: float  # the chance that a marked item came after an unmarked one
+    in_runs: float  # the correlation of neighbouring items' marks
+    share: float  # of the items given that are marked
+    fewer: float  # the mean number of marked items or of the others, whichever is less
 
 
 def bank_rows(cells: Cells, bank: ItemBank, kind: Kind) -> Ints:
@@ -103,19 +115,20 @@ class Measure:
         sides = (np.array([marked, ~marked]) * weights).astype(np.float32)
         return (matrix @ sides.T).T.astype(float)
 
-    @cached_property
-    def _places(self) -> Any:
-        """How far through the person's test each cell lies."""
-        cells, seen = self._cells, self._observed
-        before = seen.cumsum().reshape(seen.shape) - cells.by_row(self._counts.cumsum())
-        return self._matrix(1 + (before - 0.5) / cells.by_row(np.maximum(self._counts, 1)))
-
-    def lateness(self, marked: Bools, rows: slice, weights: Floats) -> float:
-        """The chance that a marked item came after an unmarked one, for these persons."""
-        places, counts = (self._split(own[rows], marked) for own in (self._places, self.seen))
-        means = places / np.maximum(counts, 1)
-        pairs = weights * counts.prod(axis=0)
-        return 0.5 + float((means[0] - means[1]) @ pairs / max(pairs.sum(), 1e-9))
+    def placing(self, marked: Bools, rows: Ints) -> Placing:
+        """Where the marked items came in these persons' tests."""
+        cells = self._cells.take(rows).as_sparse()
+        flags, lengths = marked[cells.items], np.diff(cells.starts)
+        if flags.all() or not flags.any():
+            return Placing(0.5, 0.0, 0.0, 0.0)
+        places = (np.arange(len(flags)) - cells.by_row(cells.starts[:-1])) / cells.by_row(lengths)
+        centred = flags - flags.mean()
+        return Placing(
+            late=0.5 + places[flags].mean() - places[~flags].mean(),
+            in_runs=centred[1:] @ centred[:-1] / (centred @ centred),
+            share=flags.mean(),
+            fewer=min(flags.sum(), (~flags).sum()) / len(rows),
+        )
 
     def standardised(self) -> Standardised:
         raise NotImplementedError
@@ -124,13 +137,31 @@ class Measure:
         raise NotImplementedError
 
 
+def _telling_times(data: Data, bank: ItemBank) -> Cells:
+    """A time at its limit counts as what is expected beyond it. Rapid guesses are left out unless
+    there are responses, which tell them from knowledge."""
+    if limits_for(data, bank) is not None:
+        data = expected_times(data, bank, block_speed(data, bank))
+    cells = data.cells("times")
+    if data.responses is not None:
+        return cells
+    least = _GUESS * np.exp(bank.parameters(cells, "times")[1] - bank.speed_mean)
+    guessed = cells.observed() & (cells.values < least[cells.items])
+    guesses = cells.row_counts(guessed)
+    usual = cells.matrix(np.where(guessed, cells.values, 0)).sum(axis=1) / np.maximum(guesses, 1)
+    # On a short item a guess is not rapid, but is as short as the person's other guesses.
+    often = guesses > np.maximum(_OFTEN * cells.row_counts(cells.observed()), 1)
+    guessed |= cells.values < cells.by_row(_LONGEST_GUESS * usual * often)
+    return cells.holding(np.where(guessed, np.nan, cells.values))
+
+
 class Times(Measure):
     kind = "times"
 
     def __init__(
         self, data: Data, bank: ItemBank, items: Ints, offsets: Floats | None = None
     ) -> None:
-        super().__init__(data.cells("times"), bank, items)
+        super().__init__(_telling_times(data, bank), bank, items)
         cells = self._cells
         self._alpha, beta = np.nan_to_num(bank.alpha[items], nan=1), np.nan_to_num(bank.beta[items])
         alpha = self._alpha[cells.items]
@@ -202,7 +233,8 @@ class Scores(Measure):
     def standardised(self) -> Standardised:
         residuals, sd = self._standardise(self._residuals, self._theta)
         room = np.maximum(_NEARLY_ALWAYS - self._right, 0.02)
-        return Standardised(residuals, self.seen, room / sd, self._slope * self._variance / sd)
+        lever = np.minimum(room / sd, _LONGEST_LEVER)
+        return Standardised(residuals, self.seen, lever, self._slope * self._variance / sd)
 
     def contrast(self, marked: Bools) -> Contrast:
         """Ability is moved by one step of Newton's to what the unmarked items alone say."""

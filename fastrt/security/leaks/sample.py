@@ -1,11 +1,11 @@
 """Which persons the search is fitted to, in an order that follows from their cells alone."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from fastrt.data.cells import Cells
+from fastrt.data.core import Data, Kind
+from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Array, Ints
+from fastrt.security.leaks.residuals import bank_rows
 
 FEWEST_ITEMS = 10  # of one person
 MOST_CELLS = 4_000_000  # of one measure
@@ -19,15 +19,17 @@ def _scrambled(numbers: Array) -> Array:
     return bits ^ bits >> np.uint64(31)
 
 
-def _fingerprints(cells: Cells, usable: Array) -> tuple[Array, Ints]:
+def _fingerprints(data: Data, bank: ItemBank, kind: Kind) -> tuple[Array, Ints]:
     """By row, a hash of the usable cells, and their number."""
-    factors = _scrambled(np.arange(1, len(usable) + 1))
-    hashes, counts = [], []
+    cells = data.cells(kind)
+    numbers = bank_rows(cells, bank, kind)
+    usable, factors = ~bank.unused(kind)[numbers], _scrambled(numbers + 1)
+    hashes, counts = [np.zeros(0, np.uint64)], [np.zeros(0, np.int64)]
     for rows in cells.chunks():
         own = cells.take(rows)
         seen = own.observed() & usable[own.items]
-        whole = np.where(seen, np.rint(own.values * 1000.0) + 1, 0).astype(np.uint64)
-        terms = whole * factors[own.items]
+        bits = np.where(seen, own.values + 1.0, 0).astype(float).view(np.uint64)
+        terms = (bits >> np.uint64(32)) * factors[own.items]
         if own.sparse:
             hashes.append(np.diff(np.append(np.uint64(0), terms.cumsum())[own.starts]))
         else:
@@ -36,9 +38,9 @@ def _fingerprints(cells: Cells, usable: Array) -> tuple[Array, Ints]:
     return np.concatenate(hashes), np.concatenate(counts)
 
 
-def shuffled_sample(measures: Sequence[tuple[Cells, Array]]) -> Ints:
-    """Rows with enough items, as if drawn at random. Each measure comes with its usable items."""
-    hashes, counts = zip(*(_fingerprints(*measure) for measure in measures), strict=True)
+def shuffled_sample(data: Data, bank: ItemBank) -> Ints:
+    """Rows with enough items, as if drawn at random."""
+    hashes, counts = zip(*(_fingerprints(data, bank, kind) for kind in data.kinds), strict=True)
     lengths = np.max(counts, axis=0)
     rows = np.flatnonzero(lengths >= FEWEST_ITEMS)
     keys = _scrambled(np.sum(hashes, axis=0)[rows])
