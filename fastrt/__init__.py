@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from fastrt.calibration import calibrate
     from fastrt.data.core import Data
     from fastrt.errors import InputError
+    from fastrt.investigation import investigate
     from fastrt.io.reader import read
     from fastrt.irt.ability import estimate_ability
     from fastrt.irt.fit import fit_2pl, fit_irt
@@ -30,6 +31,7 @@ __all__ = [
     "fit_irt",
     "fit_joint",
     "fit_lognormal",
+    "investigate",
     "plausible_values",
     "read",
     "score",
@@ -49,6 +51,7 @@ _HOMES = {
     "fit_irt": "irt.fit",
     "fit_joint": "joint.fit",
     "fit_lognormal": "timing.fit",
+    "investigate": "investigation",
     "plausible_values": "scoring",
     "read": "io.reader",
     "score": "scoring",

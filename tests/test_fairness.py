@@ -62,6 +62,6 @@ def test_the_summary_stays_short():
     found = count_by_group(screened(fastrt.Data.from_arrays(exam.times, group=group), exam.bank))
     lines = found.summary()
     assert len(found.table()) == 2501
-    assert len(lines) == 8
+    assert len(lines) == 3
     assert lines[0].startswith("Flagged in group '499' (500 persons): ")
     assert count_by_group(screened(exam.data, exam.bank)) is None

@@ -6,6 +6,9 @@ import sys
 from contextlib import suppress
 
 from fastrt.cli.commands import command
+from fastrt.cli.investigate import investigate
+
+command.add_command(investigate)
 
 
 def main() -> None:

@@ -22,6 +22,8 @@ from fastrt.runtime.arrays import Floats, Ints
 
 HEADLINE = "any"
 _GROUPS_SHOWN = 6
+_SHARE_SHOWN = 0.03  # Where groups are more, only those with this share of the persons.
+_ELSEWHERE = "in investigate's table of groups, or a screening's by_group()"
 _CAUTION = "A shared language or curriculum can raise a group's rates, as cheating does."
 
 
@@ -90,20 +92,19 @@ class GroupFlags:
         columns = {name: column[order] for name, column in numbers.items()}
         return Table({"group": self.labels.take(order)} | columns, self.summary())
 
-    def summary(self) -> list[str]:
-        """A line for each of the largest groups."""
+    def summary(self, others: str = _ELSEWHERE) -> list[str]:
+        """A line for each of the largest groups. `others` says where to find the rest."""
         rates, persons = self._rates(), self.sums[_PERSONS]
         places, lines = numbered_groups(self.labels)[1], []
         largest = np.lexsort((places, -persons))[:_GROUPS_SHOWN]
+        if len(persons) > _GROUPS_SHOWN:
+            largest = largest[persons[largest] >= _SHARE_SHOWN * persons.sum()]
         for at in largest[np.argsort(places[largest])]:
             own = [f"{test} {rate[at]:.1%}" for test, rate in rates.items() if rate[at] >= 0]
             name, size = listing([self.labels[at].as_py()]), counted(persons[at], "person")
             lines.append(f"Flagged in group {name} ({size}): {', '.join(own) or 'not tested'}.")
-        if len(persons) > _GROUPS_SHOWN:
-            lines.append(
-                f"Those are the largest of {len(persons):,} groups. `investigate` lists all, as "
-                "does a screening's by_group()."
-            )
+        if len(largest) < len(persons):
+            lines.append(f"The flags' rates in all {len(persons):,} groups are {others}.")
         return lines + [_CAUTION] * (len(persons) > 1)
 
 
