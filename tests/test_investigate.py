@@ -163,7 +163,17 @@ def test_a_cluster_gives_the_same(exam, frame, found):
 def test_the_command_writes_the_tables(exam, frame, found, folder):
     frame.to_csv("exam.csv", index=False)
     exam.bank.save("bank.json")
-    given = ["exam.csv", "--bank", "bank.json", "--group", "centre", "--keep", "cluster,note", "-o", "out"]
+    given = [
+        "exam.csv",
+        "--bank",
+        "bank.json",
+        "--group",
+        "centre",
+        "--keep",
+        "cluster,note",
+        "-o",
+        "out",
+    ]
     assert "no proof" in investigate(*given)
     assert set(pd.read_csv("out/persons.csv").note) == {"'@x"}
     assert "'=c3" in set(pd.read_csv("out/groups.csv").group)
