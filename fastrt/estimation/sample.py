@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastrt.data import values
+from fastrt.data.checks.piles import finite_limits
 from fastrt.data.checks.verdict import examine
 from fastrt.data.core import Data, Kind, check_names, united
 from fastrt.data.seconds import Seconds
@@ -102,6 +103,7 @@ class Sample:
         told = outline.timed, outline.weighted, outline.time_limit
         verdict = examine(blocks, kind, self.names, self.as_is, *told)
         self.time_limit = verdict.limits  # by item, as a bank holds them
+        self.limits = None if verdict.limits is None else finite_limits(verdict.limits)
         self.blocks, self.set_aside, self.notes = verdict.blocks, verdict.set_aside, verdict.notes
         self.weighted = outline.weighted and not verdict.counted
         self.booklets: dict[str, list[str]] = {}  # the items of groups that no column names

@@ -54,8 +54,9 @@ class Posterior:
 
         def shape() -> tuple[Floats, float]:
             sums = point.terms
-            on_beta = alpha**2 * sums.seen + power * d / determinant
-            on_alpha = 2 * sums.seen + power * a / determinant * alpha**2
+            on_beta, on_alpha = self.model.on_items(alpha**2, sums)
+            on_beta += power * d / determinant
+            on_alpha += power * a / determinant * alpha**2
             on_speed = [4 * sd**4 * sums.on_variance + 4 * _RATE / sd**2, sums.on_mean]
             diagonal = np.concatenate([on_beta, on_alpha, on_speed])
             own = 1 / on_beta[used].sum()

@@ -30,9 +30,15 @@ def calibrated(
         estimate, blocks = robust.estimate_robust(blocks, sample, anchors, estimate, background)
         spread, location = robust.error_factors()
     model, weighted = estimate.model, blocks if sample.weighted else None
+    origin = np.ones(1)
     if isinstance(model, GroupLikelihood):
         origin = model.shares if reference is None else np.eye(1, len(model.shares), reference)[0]
         estimate = estimate._replace(x=model.centred(estimate.x, origin))
+    if sample.limits is not None:
+        from fastrt.timing.tobit_errors import censored_errors
+
+        errors = censored_errors(model, estimate.x, sample.limits, weighted, origin)
+    elif isinstance(model, GroupLikelihood):
         errors = group_errors(model, estimate.x, weighted, sample.names, origin)
     else:
         errors = standard_errors(model, estimate.x, sample.names, weighted)

@@ -22,6 +22,7 @@ from fastrt.runtime.arrays import Floats
 from fastrt.runtime.threads import serial_blas
 from fastrt.timing.drift import compare_anchors
 from fastrt.timing.estimate import calibrated, population_of
+from fastrt.timing.limits import limit_notes
 from fastrt.timing.ml import Estimate, estimate_ml
 from fastrt.timing.uncertainty import Errors
 
@@ -108,6 +109,7 @@ def _notes(estimate: Estimate, sample: Sample, method: str, speed: Population) -
     if (held := np.flatnonzero(model.used & (model.ridge > 0))).size:
         names = listing(sample.names[item] for item in held)
         notes.append(f"Too few persons for a sound alpha, which a weak prior holds: {names}.")
+    notes += limit_notes(sample.blocks, sample.names, sample.limits)
     notes += describe_set_aside(estimate.set_aside, "time model")
     notes += describe_groups(sample.blocks, "times", sample.names, model.used)
     return notes + describe_scale(beta[model.used])
@@ -179,6 +181,7 @@ def fit_lognormal(
         beta=pair[1],
         alpha_se=errors.alpha,
         beta_se=errors.beta,
+        time_limit=sample.time_limit,
         speed_sd=sd,
         speed_population=None if background is None and anchors is None else speed,
         time_method=method,

@@ -12,7 +12,7 @@ import numpy as np
 from fastrt.choices import MAX_HESSIAN_ITEMS
 from fastrt.data.core import Data
 from fastrt.errors import InputError, listing
-from fastrt.estimation.background import membership
+from fastrt.estimation.background import Background, membership
 from fastrt.estimation.inverse import positive_inverse
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Floats
@@ -128,7 +128,7 @@ def _score_products(
     return tuple(sums)
 
 
-def _covariance(information: Floats, products: Floats | None, free: Any) -> Floats:
+def covariance_of(information: Floats, products: Floats | None, free: Any) -> Floats:
     """0 for what is not free, and NaN if the information is singular."""
     moved, covariance = np.ix_(free, free), np.zeros(information.shape)
     inverse = positive_inverse(information[moved])
@@ -136,6 +136,21 @@ def _covariance(information: Floats, products: Floats | None, free: Any) -> Floa
         return covariance + np.nan
     covariance[moved] = inverse if products is None else inverse @ products[moved] @ inverse
     return covariance
+
+
+def leaning(model: GroupLikelihood) -> Floats:
+    """The information on the groups' means from the priors of the small ones."""
+    holds = model.holds[1]
+    towards_all = np.outer(holds - 0.5 * holds.sum() * model.shares, model.shares)
+    return np.diag(holds) - towards_all - towards_all.T
+
+
+def check_effects(background: Background, covariance: Floats) -> None:
+    if background.terms and np.isnan(covariance[0, 0]):
+        raise InputError(
+            f"The effects on speed of {listing(background.terms)} cannot all be told from the "
+            "length of the items. Leave out any covariate that decides which items a person saw."
+        )
 
 
 def group_errors(
@@ -161,19 +176,14 @@ def group_errors(
             matrix[own, own] += model.units * (lost + hold)
     on_means, on_variances = informations[0][-groups:, -groups:], informations[1]
     on_variances[own, own] += holds[1]
-    leaning = np.outer(holds[0] - 0.5 * holds[0].sum() * model.shares, model.shares)
-    on_means += np.diag(holds[0]) - leaning - leaning.T
+    on_means += leaning(model)
     if items and not model.anchored:  # Any one constraint will do, as `origin` then replaces it.
         on_means += np.outer(model.shares, model.shares) * on_means.trace()
     of_means, of_variances = (
-        _covariance(matrix, sums, np.r_[model.free[:items], np.ones(len(matrix) - items, bool)])
+        covariance_of(matrix, sums, np.r_[model.free[:items], np.ones(len(matrix) - items, bool)])
         for matrix, sums in zip(informations, products, strict=True)
     )
-    if background.terms and np.isnan(of_means[0, 0]):
-        raise InputError(
-            f"The effects on speed of {listing(background.terms)} cannot all be told from the "
-            "length of the items. Leave out any covariate that decides which items a person saw."
-        )
+    check_effects(background, of_means)
     with_origin = of_means[:, -groups:] @ origin * (not model.anchored)
     of_origin = with_origin[-groups:].dot(origin)
     located = of_means.diagonal() - 2 * with_origin + of_origin

@@ -51,7 +51,7 @@ def _stand_ins(rows: Rows) -> Rows:
 
 
 def _stacked(parts: list[Rows]) -> Rows:
-    cells, *columns = zip(*parts, strict=True)
+    cells, *columns, _ = zip(*parts, strict=True)
     values = np.concatenate([own.values for own in cells])
     return Rows(replace(cells[0], values=values), *map(np.concatenate, columns))
 
@@ -172,8 +172,7 @@ class GroupLikelihood(Likelihood):
         on_sd = 4 * sd * sd * sums.on_variance + 2 * np.abs(sums.by_variance)
         diagonal = np.concatenate(
             [
-                precision * sums.seen,
-                2 * sums.seen,
+                *self.on_items(precision, sums),
                 on_sd + self.holds[0] / held_sd**2,
                 sums.on_mean + self.holds[1],
                 np.full(len(by_effect), np.sum(sums.on_mean)),
@@ -181,7 +180,11 @@ class GroupLikelihood(Likelihood):
         )
         scales = np.divide(1, diagonal, out=np.zeros(len(x)), where=self.movable & (diagonal > 0))
         value = self.loglik(x, sums) - 0.5 * (precision.dot(self.ridge) + (pulls * offsets).sum())
-        return Point(x, value, gradient * self.movable, scales.__mul__, sums)
+
+        def solve(vector: Floats) -> Floats:
+            return self.untangled(scales * vector, alpha)
+
+        return Point(x, value, gradient * self.movable, solve, sums)
 
 
 class GroupPriors(NamedTuple):

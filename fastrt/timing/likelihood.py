@@ -23,16 +23,18 @@ _NO_PRIORS = np.zeros((2, 0))
 
 
 class Rows(NamedTuple):
-    """The last two are None where all persons come from one population."""
+    """Groups and regressors are None where all persons come from one population."""
 
     cells: Cells
     mass: Floats
     groups: Any = None
     regressors: Any = None
+    bounds: Cells | None = None  # the log limits of censored times, which `cells` lack
 
     def take(self, rows: Ints) -> "Rows":
-        columns = (None if own is None else own[rows] for own in self[2:])
-        return Rows(self.cells.take(rows), self.mass[rows], *columns)
+        columns = (None if own is None else own[rows] for own in (self.groups, self.regressors))
+        bounds = None if self.bounds is None else self.bounds.take(rows)
+        return Rows(self.cells.take(rows), self.mass[rows], *columns)._replace(bounds=bounds)
 
 
 class Priors(Protocol):
@@ -107,7 +109,13 @@ def row_moments(
     parts = parts_for(rows.cells.values.size, max(1 << 15, 20 * len(alpha)), 64)
     per_item, totals = np.zeros((parts, 3, len(alpha))), np.empty((parts, 4))
     layout, mass = rows.cells.layout(), frozen(rows.mass)
-    lognormal.moments(parts, layout, mass, alpha, beta, variance, priors, per_item, totals)
+    arguments = layout, mass, alpha, beta, variance, priors, per_item, totals
+    if rows.bounds is None:
+        lognormal.moments(parts, *arguments)
+    else:
+        from fastrt.timing.tobit import add_censored_moments
+
+        add_censored_moments(parts, arguments, rows.bounds)
     return per_item.sum(axis=0), totals.sum(axis=0)
 
 
@@ -136,6 +144,8 @@ class Likelihood:
         self.movable = np.concatenate([self.free, self.free, [True, self.anchored]])
         # A residual variance to add to each item's data, as if from one more person.
         self.ridge = np.zeros(len(used))
+        # Where times are censored: by item, what one time tells of β, of both and of log α.
+        self.censoring: Floats | None = None
         self.alphas = slice(len(used), 2 * len(used))
         self.sds = slice(self.alphas.stop, self.alphas.stop + groups)
         self.means = slice(self.sds.stop, self.sds.stop + groups)
@@ -160,6 +170,23 @@ class Likelihood:
         """The gradient by β and by log α."""
         return -precision * sums.errors, sums.seen - precision * (sums.squares + self.ridge)
 
+    def on_items(self, precision: Floats, sums: Moments) -> tuple[Floats, Floats]:
+        """Roughly the information on β and on log α."""
+        on_beta, _, on_alpha = (1, 0, 2) if self.censoring is None else self.censoring
+        return on_beta * precision * sums.seen, on_alpha * sums.seen
+
+    def untangled(self, step: Floats, alpha: Floats) -> Floats:
+        """A step by `on_items`, corrected for how censoring ties each β to its α."""
+        if self.censoring is None:
+            return step
+        on_beta, crossed, on_alpha = self.censoring
+        alpha, items = np.where(self.used, alpha, 1), len(alpha)
+        in_beta, in_alpha = step[:items].copy(), step[self.alphas].copy()
+        apart = 1 - crossed**2 / (on_beta * on_alpha)
+        step[:items] = (in_beta - crossed / (on_beta * alpha) * in_alpha) / apart
+        step[self.alphas] = (in_alpha - crossed * alpha / on_alpha * in_beta) / apart
+        return step
+
     def loglik(self, x: Floats, sums: Moments) -> float:
         return float(sums.value + sums.seen.dot(x[self.alphas]))
 
@@ -172,10 +199,10 @@ class Likelihood:
         gradient = np.concatenate([by_beta, by_alpha, by_speed]) * self.movable
 
         def solve(vector: Floats) -> Floats:
-            on_beta = precision * sums.seen
+            on_beta, on_alpha = self.on_items(precision, sums)
             on_sd = 4 * sd * sd * sums.on_variance + 2 * abs(sums.by_variance)
-            diagonal = np.concatenate([on_beta, 2 * sums.seen, [on_sd, sums.on_mean]])
-            step = vector / np.where(self.movable, diagonal, 1)
+            diagonal = np.concatenate([on_beta, on_alpha, [on_sd, sums.on_mean]])
+            step = self.untangled(vector / np.where(self.movable, diagonal, 1), alpha)
             if not self.anchored:  # All β move together far more freely than one does alone.
                 common = max(1 / sums.on_mean - 1 / on_beta.sum(), 0)
                 step[: len(beta)] += self.free * (common * vector[: len(beta)].sum())

@@ -16,13 +16,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastrt.data.cells import Cells
-from fastrt.data.checks.piles import find_limits, may_pile
+from fastrt.data.checks.piles import find_limits, finite_limits, may_pile
 from fastrt.data.checks.sketch import as_table
 from fastrt.data.core import Data
 from fastrt.data.seconds import AUTO, NONE
 from fastrt.errors import counted, listing
 from fastrt.model.bank import ItemBank
-from fastrt.runtime.arrays import Bools, Floats, frozen
+from fastrt.runtime.arrays import Bools, Floats
 from fastrt.runtime.blocks import Blocks, Steps, run_steps
 
 HEAD_ROWS = 10_000
@@ -32,11 +32,6 @@ _FEWEST_ROWS, _GLANCED_ROWS, _MOST_DESCRIBED = 5, 200, 4
 def censored_cells(cells: Cells, limits: Floats) -> Bools:
     """Shaped like the values. Limits are compared as precisely as the times are stored."""
     return cells.values >= limits.astype(cells.values.dtype)[cells.items]
-
-
-def _finite(limits: Floats) -> Floats | None:
-    """With inf where there is none; or None."""
-    return frozen(np.fmin(limits, np.inf)) if np.isfinite(limits).any() else None
 
 
 def _in_bank_order(cells: Cells, bank: ItemBank) -> Cells:
@@ -65,7 +60,7 @@ def _settled(data: Data, bank: ItemBank, of_sitting: Floats | None) -> Floats | 
         if of_sitting is None:
             of_sitting = _of_sitting(cells, bank, data.unit)
         stated = np.where(unstated, of_sitting[bank.match(cells, "times")], stated)
-    return _finite(stated)
+    return finite_limits(stated)
 
 
 def limits_for(data: Data, bank: ItemBank) -> Floats | None:
@@ -76,8 +71,8 @@ def limits_for(data: Data, bank: ItemBank) -> Floats | None:
     matched = bank.match(cells, "times")
     if cells.rows >= _FEWEST_ROWS or data.time_limit != AUTO:
         return _settled(data, bank, None)
-    known = bank.remember("limits", lambda: _finite(bank.time_limit))
-    return known if known is None or isinstance(matched, slice) else _finite(known[matched])
+    known = bank.remember("limits", lambda: finite_limits(bank.time_limit))
+    return known if known is None or isinstance(matched, slice) else finite_limits(known[matched])
 
 
 def stating(data: Data, limits: Floats | None) -> Data:
@@ -153,3 +148,10 @@ def describe_limits(
         f"Time limit: {'; '.join(parts)}. Times at a limit count as censored, unless you pass "
         "--time-limit none."
     ]
+
+
+def limit_notes(blocks: Blocks[Data], names: Sequence[str], limits: Floats | None) -> list[str]:
+    """For a calibration, whose blocks number their items alike."""
+    if limits is None:
+        return []
+    return describe_limits(names, limits, blocks.total(count_censored, limits)[0])

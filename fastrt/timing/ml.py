@@ -1,5 +1,6 @@
 """Marginal maximum likelihood for the lognormal model."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ _SWAMPING, _SURE_PERSONS, _SURE_ITEMS = 4.0, 100, 5
 _RARE_TIMES, _RARE_SHARE = 10, 0.05
 # In a large pool the last digits take half the climb, and lie far below any standard error.
 _POOL_TOLERANCE = 1e-5
+_CENSORED_TOLERANCE = 1e-6  # about the error of the quadrature
 
 
 class Estimate(NamedTuple):
@@ -42,6 +44,17 @@ class Estimate(NamedTuple):
 
 def _counts(summary: Summary) -> tuple[float, int, float]:
     return summary.persons, summary.paired, sum(rows.mass.sum() for rows in summary.rows)
+
+
+def _summaries(
+    blocks: Blocks[Data], limits: Floats | None, background: Background | None
+) -> Blocks[Summary]:
+    plainly = summarize if background is None else partial(summarize_groups, background=background)
+    if limits is None:
+        return blocks.map(plainly).keep()
+    from fastrt.timing.tobit import summarize_censored
+
+    return blocks.map(summarize_censored, limits, background, plainly).keep()
 
 
 def _swamping(alpha: Floats, seen: Floats, mass: float) -> tuple[Bools, float]:
@@ -63,21 +76,26 @@ def estimate_ml(
 ) -> Estimate:
     """`anchors` holds α and β, NaN where they are free. Without a `background`, the persons are
     one population."""
-    summaries = (
-        blocks.map(summarize) if background is None else blocks.map(summarize_groups, background)
-    )
-    names, summaries = sample.names, summaries.keep()
+    names, summaries = sample.names, _summaries(blocks, sample.limits, background)
     persons, paired, mass = summaries.total(_counts)
     items, free = len(names), np.isnan(anchors[0])
     if items > MAX_HESSIAN_ITEMS:
         tolerance = max(tolerance, _POOL_TOLERANCE)
-    plain = moments(summaries, np.ones(items), np.zeros(items), 0.0)
+    if sample.limits is None:
+        plain = moments(summaries, np.ones(items), np.zeros(items), 0.0)
+        censoring, hopeless = None, np.zeros(items, bool)
+    else:
+        from fastrt.timing.tobit import margins
+
+        plain, censoring, hopeless = margins(summaries, sample.limits)
+        tolerance = max(tolerance, _CENSORED_TOLERANCE)
     seen = np.where(plain.seen > 0, plain.seen, 1)
     means = -plain.errors / seen
     variances = plain.squares / seen - means**2
     reasons = np.select(
         [plain.seen == 0, free & (variances < 1e-10)], ["no times", "no variance"], ""
     ).astype(object)
+    reasons[free & hopeless] = "too few times are under its limit"
     for item, name in enumerate(names):
         if name in sample.set_aside and free[item]:
             reasons[item] = sample.set_aside[name]
@@ -105,7 +123,7 @@ def estimate_ml(
             model = Likelihood(summaries, reasons == "", free)
         else:
             model = GroupLikelihood(summaries, reasons == "", free, background)
-        model.ridge = ridge
+        model.ridge, model.censoring = ridge, censoring
         if model.used.sum() < 2 or not paired or persons < 2:
             raise InputError(
                 "Too few times to calibrate: it takes two items whose times vary, and persons "

@@ -41,16 +41,26 @@ def error_factors() -> tuple[float, float]:
 
 
 def _trimmed(
-    block: Data, alpha: Floats, beta: Floats, priors: Priors, cuts: tuple[float, float]
+    block: Data,
+    alpha: Floats,
+    beta: Floats,
+    priors: Priors,
+    cuts: tuple[float, float],
+    time_limits: Floats | None,
 ) -> Data:
-    cells = block.cells("times")
-    layout, kept = cells.layout(), np.empty(cells.values.size)
+    """A censored time is judged by its expected value, and stays censored if it is kept."""
+    cells = judged = block.cells("times")
+    if time_limits is not None:
+        from fastrt.timing.tobit import expected_cells
+
+        judged = expected_cells(block, time_limits, (alpha, beta), priors.of(block))
+    layout, kept = judged.layout(), np.empty(cells.values.size)
     knots = np.unique(np.geomspace(1, layout.longest + 1, 16).round().astype(int))
     limits = np.interp(np.arange(layout.longest + 1), knots, change_quantile(_CHANGE_LEVEL, knots))
     parts, by_row = parts_for(len(kept), 1 << 16), np.zeros((2, len(block) + LANES))
     by_row[0, :-LANES], by_row[1, :-LANES] = priors.of(block)
     trim(parts, layout, frozen(alpha), frozen(beta), by_row, cuts, limits, kept)
-    kept *= layout.values
+    kept *= cells.layout().values
     return replace(block, times=cells.holding(kept))
 
 
@@ -73,7 +83,8 @@ def estimate_robust(
         lost = plain.model.used & ~before.model.used
         alpha = np.where(lost, plain.model.unpack(plain.x)[0], alpha)
         beta = np.where(lost, plain.x[:items], beta)
-        trimmed = blocks.map(_trimmed, alpha, beta, before.model.priors(before.x), (cut, speed_cut))
+        priors = before.model.priors(before.x)
+        trimmed = blocks.map(_trimmed, alpha, beta, priors, (cut, speed_cut), sample.limits)
         narrowing = 0.5 * math.log(_truncated_moments(cut)[0])
         narrowed = anchors * [[math.exp(-narrowing)], [1]]
         raw = raw.copy()

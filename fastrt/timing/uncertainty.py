@@ -48,7 +48,7 @@ def _sums(summary: Summary, precision: Floats, variances: Any, full: bool) -> tu
     singles, on_variance = np.zeros((items, 4)), 0.0
     pairs = np.zeros((2, items, items) if full else 0)
     for rows in summary.rows:
-        for cells, mass, groups, _ in map(rows.take, rows.cells.chunks()):
+        for cells, mass, groups, *_ in map(rows.take, rows.cells.chunks()):
             seen = cells.matrix(cells.observed())
             total, variance = seen @ precision, variances if groups is None else variances[groups]
             shrink = 1 / (1 + variance * total)

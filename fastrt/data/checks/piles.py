@@ -16,7 +16,7 @@ from fastrt.data.checks.codes import is_code
 from fastrt.data.checks.sketch import LOTS, Sketch, lots
 from fastrt.data.checks.survey import survey
 from fastrt.data.core import Data
-from fastrt.runtime.arrays import Floats, Ints
+from fastrt.runtime.arrays import Floats, Ints, frozen
 from fastrt.runtime.blocks import Blocks
 
 # A bin holds the times that agree in their highest bits, and is 0.05% wide at most.
@@ -32,6 +32,11 @@ _GLANCED_STRAYS = np.array([0, 1, 2, 4, 8, 16])
 def overshoot(limit: Floats | float) -> Floats:
     """The latest that a clock may stop for this limit: 0.1 s on, but from 0.4 to 2%."""
     return limit + np.minimum(np.maximum(0.1, 0.004 * limit), 0.02 * limit)
+
+
+def finite_limits(limits: Floats) -> Floats | None:
+    """With inf for the items that have none; or None if none has one."""
+    return frozen(np.fmin(limits, np.inf)) if np.isfinite(limits).any() else None
 
 
 def may_pile(table: Floats) -> bool:

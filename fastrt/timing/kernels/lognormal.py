@@ -4,14 +4,45 @@ import math
 
 from fastrt.data.cells import Layout
 from fastrt.data.kernels.rows import is_sparse
-from fastrt.data.kernels.tiles import add_to_items, load_tile, new_tile
+from fastrt.data.kernels.tiles import Tile, add_to_items, load_tile, new_tile
 from fastrt.data.statuses import ONE_TIME
 from fastrt.runtime.arrays import Floats
-from fastrt.runtime.compile import Kernel
+from fastrt.runtime.compile import Kernel, inlined
 from fastrt.runtime.numerics import add_to, clear, log, scratch, share
-from fastrt.runtime.simd import LANES, lane_sum, load, load_strided, splat, store, where
+from fastrt.runtime.simd import LANES, Vec, lane_sum, load, load_strided, splat, store, where
 
-_LOG_2PI = math.log(2 * math.pi)
+LOG_2PI = math.log(2 * math.pi)
+
+
+@inlined
+def add_errors(
+    cells: Layout,
+    tile: Tile,
+    width: int,
+    weight: Vec,
+    posterior: tuple[Vec, Vec],
+    sums: Floats,
+    per_item: Floats,
+    ends: bool,
+) -> Vec:
+    """Add a tile to `per_item` by way of `sums`, given the mean and variance of τ. `ends` marks a
+    part's last tile. Returns Σα²e² at that mean."""
+    gaps, alphas, (tau, doubt), squares = tile.gaps, tile.alphas, posterior, splat(0.0)
+    for k in range(width):
+        used = where(load(alphas, k) > 0.0, weight, 0.0)
+        error = load(gaps, k) - tau
+        squares += load(alphas, k) * load(alphas, k) * error * error
+        add_to(used, sums, k, 0)
+        add_to(used * error, sums, k, LANES)
+        add_to(used * (error * error + doubt), sums, k, 2 * LANES)
+    if is_sparse(cells) or ends:  # Dense tiles all have the same items.
+        seen, first_moment, second_moment = per_item[0], per_item[1], per_item[2]
+        for k in range(width):
+            add_to_items(cells, tile, k, load(sums, k, 0), seen)
+            add_to_items(cells, tile, k, load(sums, k, LANES), first_moment)
+            add_to_items(cells, tile, k, load(sums, k, 2 * LANES), second_moment)
+        clear(sums, width, 3 * LANES)
+    return squares
 
 
 @Kernel
@@ -35,8 +66,6 @@ def moments(
     that mean, and its information on it, then take their place.
     """
     tile = new_tile(cells)
-    gaps, alphas = tile.gaps, tile.alphas
-    seen, first_moment, second_moment = per_item[part, 0], per_item[part, 1], per_item[part, 2]
     sums = scratch(cells.longest, 3 * LANES)  # of the three, for each cell of the tile
     value = slope = on_variance = on_mean = splat(0.0)
     start, stop = share(part, parts, cells.rows)
@@ -54,21 +83,9 @@ def moments(
         if priors.size:
             store(pull, priors, 0, first)
             store(information * shrink, priors, 1, first)
-        squares = splat(0.0)
-        for k in range(width):
-            used = where(load(alphas, k) > 0.0, weight, 0.0)
-            error = load(gaps, k) - tau
-            squares += load(alphas, k) * load(alphas, k) * error * error
-            add_to(used, sums, k, 0)
-            add_to(used * error, sums, k, LANES)
-            add_to(used * (error * error + variance * shrink), sums, k, 2 * LANES)
-        if is_sparse(cells) or first + LANES >= stop:  # Dense tiles all have the same items.
-            for k in range(width):
-                add_to_items(cells, tile, k, load(sums, k, 0), seen)
-                add_to_items(cells, tile, k, load(sums, k, LANES), first_moment)
-                add_to_items(cells, tile, k, load(sums, k, 2 * LANES), second_moment)
-            clear(sums, width, 3 * LANES)
-        value += weight * (log(shrink) - squares - variance * pull * pull - count * _LOG_2PI)
+        posterior, ends = (tau, variance * shrink), first + LANES >= stop
+        squares = add_errors(cells, tile, width, weight, posterior, sums, per_item[part], ends)
+        value += weight * (log(shrink) - squares - variance * pull * pull - count * LOG_2PI)
         slope += weight * (pull * pull - information * shrink)
         on_variance += weight * information * shrink * information * shrink
         on_mean += weight * information * shrink

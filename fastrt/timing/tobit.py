@@ -1,0 +1,202 @@
+"""Calibration where times are censored at a limit: the rows, a start, and what such times imply.
+
+A censored time adds log Φ(z) to the log-likelihood, where z = α(β − τ − log limit). Its first
+derivative is the hazard λ = φ(z)/Φ(z), and its second is −κ = −λ(λ + z).
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import erfcx, ndtri
+
+from fastrt.data.cells import Cells
+from fastrt.data.checks.piles import overshoot
+from fastrt.data.checks.survey import survey
+from fastrt.data.core import Data
+from fastrt.data.statuses import CONSTANT_TIMES, ONE_TIME
+from fastrt.runtime.arrays import Bools, Floats, Ints, frozen
+from fastrt.runtime.blocks import Blocks
+from fastrt.runtime.simd import LANES
+from fastrt.timing.kernels.tobit import MOST_NODES, censored_moments
+from fastrt.timing.likelihood import Moments, Rows, Summary, moments, row_moments
+from fastrt.timing.limits import censored_cells
+
+_LEAST_SHARE = 1e-6
+
+
+@cache
+def _rules() -> Floats:
+    """See `censored_moments`. A rule's spare nodes have no weight."""
+    rules = np.zeros((2, MOST_NODES, MOST_NODES + 1))
+    rules[1] = -1e6
+    for size in range(1, MOST_NODES + 1):
+        nodes, weights = np.polynomial.hermite_e.hermegauss(size)
+        rules[:, :size, size] = nodes, np.log(weights / weights.sum()) + 0.5 * nodes**2
+    return frozen(rules)
+
+
+def add_censored_moments(parts: int, arguments: tuple[Any, ...], bounds: Cells) -> None:
+    censored_moments(parts, *arguments, bounds.layout(), _rules())
+
+
+def hazards(z: Floats) -> tuple[Floats, Floats]:
+    """λ and κ."""
+    hazard = math.sqrt(2 / math.pi) / erfcx(-math.sqrt(0.5) * z)
+    return hazard, np.clip(hazard * (hazard + z), 0, 1)
+
+
+def split_cells(cells: Cells, limits: Floats) -> tuple[Cells, Cells]:
+    """The exact times, and sparse cells with the log limit of each censored one."""
+    marked = censored_cells(cells, limits)
+    places = np.flatnonzero(marked)
+    items = cells.items[places if cells.sparse else places % cells.longest]
+    firsts = cells.starts if cells.sparse else np.arange(cells.rows + 1) * cells.longest
+    bounds = Cells(np.log(limits)[items], cells.names, items, np.searchsorted(places, firsts))
+    return cells.holding(cells.values * ~marked), bounds
+
+
+def usable_rows(block: Data, limits: Floats) -> Bools:
+    """A row with one value throughout holds a code, unless that value is a limit."""
+    found = survey(block, with_products=False)
+    usable, constant = found.status <= ONE_TIME, np.flatnonzero(found.status == CONSTANT_TIMES)
+    cells = block.cells("times").take(constant)
+    at_limit = censored_cells(cells, limits) & ~censored_cells(cells, overshoot(limits))
+    usable[constant] = cells.row_counts(at_limit) > 0
+    return usable
+
+
+def rows_of(block: Data, rows: Ints, limits: Floats, background: Any) -> Rows:
+    exact, bounds = split_cells(block.cells("times").take(rows), limits)
+    if background is None:
+        return Rows(exact, block.mass()[rows], bounds=bounds)
+    groups, regressors = background.numbers(block)[rows], background.regressors(block)[rows]
+    return Rows(exact, block.mass()[rows], groups, regressors, bounds)
+
+
+def summarize_censored(
+    block: Data, limits: Floats, background: Any, plainly: Callable[[Data], Summary]
+) -> Summary:
+    """Persons with no censored time are summarized `plainly`."""
+    cells = block.cells("times")
+    counts = cells.row_counts(censored_cells(cells, limits))
+    plain = plainly(block.take(np.flatnonzero(counts == 0)))
+    rows = np.flatnonzero((counts > 0) & usable_rows(block, limits) & (block.mass() > 0))
+    if not len(rows):
+        return plain
+    # Neighbours share a vector, which takes as long as its longest row.
+    own = rows_of(
+        block, rows[np.argsort(counts[rows].astype(np.uint16), stable=True)], limits, background
+    )
+    paired = plain.paired or bool((survey(block, False).lengths[rows] > 1).any())
+    return Summary([*plain.rows, own], plain.persons + block.mass(0)[rows].sum(), paired)
+
+
+def _exact_part(summary: Summary) -> Summary:
+    return summary._replace(rows=[rows._replace(bounds=None) for rows in summary.rows])
+
+
+def _censored_mass(summary: Summary, items: int) -> tuple[Floats]:
+    mass = np.zeros(items)
+    for rows in summary.rows:
+        if rows.bounds is not None:
+            mass += rows.bounds.item_sums(rows.bounds.by_row(rows.mass))
+    return (mass,)
+
+
+class Margins(NamedTuple):
+    """Each item's log times on their own, as a censored normal."""
+
+    plain: Moments  # at α = 1 and β = 0, as if none were censored
+    information: Floats  # on β, on both and on log α, for α = 1 and one time
+    hopeless: Bools  # with too few exact times to tell β from α
+
+
+def margins(summaries: Blocks[Summary], limits: Floats) -> Margins:
+    items = len(limits)
+    exact = moments(summaries.map(_exact_part), np.ones(items), np.zeros(items), 0.0)
+    censored = summaries.total(_censored_mass, items)[0]
+    seen, some = exact.seen + censored, censored > 0
+    share = np.clip(censored / np.where(some, seen, 1), _LEAST_SHARE, 1 - _LEAST_SHARE)
+    z = -ndtri(share)
+    density = np.exp(-0.5 * z * z) / math.sqrt(2 * math.pi)
+    below, bound = density / (1 - share), np.log(np.where(some, limits, 1))
+    mass = np.where(exact.seen > 0, exact.seen, 1)
+    exact_mean = -exact.errors / mass
+    exact_variance, gap = np.maximum(exact.squares / mass - exact_mean**2, 0), bound - exact_mean
+    # The mean square distance of the exact times from the limit gives the SD.
+    sd = np.sqrt((exact_variance + gap**2) / (1 + z * z + z * below))
+    mean = exact_mean + sd * below
+    plain = exact._replace(
+        seen=seen,
+        errors=np.where(some, -seen * mean, exact.errors),
+        squares=np.where(some, seen * (mean**2 + sd**2), exact.squares),
+    )
+    kept, lost = 1 - share, density * (density / share - z)
+    information = [kept + lost, density - z * lost, 2 * kept - z * density + z * z * lost]
+    return Margins(plain, np.array(information), some & (exact_variance < 1e-10))
+
+
+def posterior(rows: Rows, alpha: Floats, beta: Floats, mean: Any, variance: Any) -> Floats:
+    """By row, the log-likelihood's derivative by the prior's `mean`, and its information on it."""
+    priors = np.zeros((2, len(rows.mass) + LANES))
+    priors[0, :-LANES], priors[1, :-LANES] = mean, variance
+    row_moments(rows, frozen(alpha), frozen(beta), 0.0, priors)
+    return priors[:, :-LANES]
+
+
+class Completion(NamedTuple):
+    """A censored log time, given the person's others, is `logs` + `slopes`·N(0, 1), with one draw
+    for the person, plus noise of its own. All three are shaped like the values."""
+
+    logs: Floats  # 0 where missing
+    slopes: Floats
+    variances: Floats
+
+
+def complete(
+    cells: Cells,
+    limits: Floats,
+    parameters: tuple[Floats, Floats],
+    prior: tuple[Any, Any],
+    offsets: Floats | None = None,
+) -> Completion:
+    """`parameters` are α and β, and `prior` the mean and variance of speed, by row or for all.
+    `offsets` add to β, by cell."""
+    (alpha, beta), (mean, variance) = parameters, prior
+    limits = np.where(alpha > 0, limits, np.inf)
+    marked, (exact, bounds) = censored_cells(cells, limits), split_cells(cells, limits)
+    logs, spread = (
+        np.log(np.where(cells.observed(), cells.values, 1), dtype=float),
+        np.zeros((2, *marked.shape)),
+    )
+    if not len(bounds.values):
+        return Completion(logs, *spread)
+    logs[marked] = bounds.values
+    if offsets is not None:
+        exact = exact.holding((exact.values * np.exp(-offsets)).astype(exact.values.dtype))
+        bounds = bounds.holding(bounds.values - offsets[marked])
+    pull, precision = posterior(
+        Rows(exact, np.ones(cells.rows), bounds=bounds), alpha, beta, *prior
+    )
+    speed = bounds.by_row(mean + variance * pull)
+    sd = bounds.by_row(np.sqrt(np.maximum(variance - variance**2 * precision, 0)))
+    own = alpha[bounds.items]
+    z = own * (beta[bounds.items] - bounds.values - speed - np.array([sd, -sd]))
+    hazard, lost = hazards(z)
+    fast, slow = (z + hazard) / own
+    logs[marked] += 0.5 * (fast + slow)
+    spread[0][marked], spread[1][marked] = 0.5 * (slow - fast), (1 - lost.mean(axis=0)) / own**2
+    return Completion(logs, *spread)
+
+
+def expected_cells(
+    block: Data, limits: Floats, parameters: tuple[Floats, Floats], prior: tuple[Any, Any]
+) -> Cells:
+    """The times, with each censored one at its expected log. Rows that hold a code keep it."""
+    cells, values = block.cells("times"), block.cells("times").values.copy("K")
+    marked = censored_cells(cells, limits) & cells.by_row(usable_rows(block, limits))
+    values[marked] = np.exp(complete(cells, limits, parameters, prior).logs[marked])
+    return cells.holding(values)
