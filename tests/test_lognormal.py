@@ -6,7 +6,7 @@ from helpers import long
 from numpy.testing import assert_allclose
 
 import fastrt
-from fastrt import InputError, ItemBank, fit_lognormal, simulate
+from fastrt import Data, InputError, ItemBank, fit_lognormal, simulate
 from fastrt.timing import uncertainty
 
 
@@ -17,7 +17,7 @@ def test_matches_lavaan(shared, reference, name):
     )
     times = np.asarray(fastrt.read(shared / f"{file}.csv", times=pattern).times)[:, :170]
     fit, expected = (
-        fit_lognormal(times[np.isfinite(times).all(axis=1)]),
+        fit_lognormal(Data.from_arrays(times[np.isfinite(times).all(axis=1)], time_limit="none")),
         reference["lognormal"][name],
     )
     assert_allclose(fit.bank.alpha, expected["alpha"], atol=1e-4)

@@ -12,11 +12,13 @@ from scipy.special import betainc
 
 from fastrt.data.core import Data
 from fastrt.errors import InputError
+from fastrt.item_checks.censored import completed, expected_powers
 from fastrt.item_checks.changes import LEVEL, ROUNDS, SETTLED, Change, bank_error
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Bools, Floats
 from fastrt.runtime.blocks import Blocks
 from fastrt.timing.fit import fit_lognormal
+from fastrt.timing.limits import limits_for, stating, with_limits
 from fastrt.timing.speed import block_speed
 
 _LEAST_BETA, _LEAST_LOG_ALPHA = 0.1, 0.2
@@ -56,7 +58,7 @@ def _sums(block: Data, bank: ItemBank) -> tuple[Floats]:
     sums, matched = np.zeros((9, len(bank))), bank.match(block.cells("times"), "times")
     alpha = bank.parameters(block.cells("times"), "times")[0]
     for rows in block.cells("times").chunks():
-        chunk = block.take(rows)
+        chunk, hidden = completed(block.take(rows), bank)
         cells, speed = chunk.cells("times"), block_speed(chunk, bank, "ml", details=True)
         doubt = np.where(speed.n_items > 1, speed.se**2, np.nan)
         own = np.maximum(1 - alpha[cells.items] ** 2 * cells.by_row(doubt), 1e-12)
@@ -64,9 +66,10 @@ def _sums(block: Data, bank: ItemBank) -> tuple[Floats]:
         seen = ~np.isnan(z)
         z, own = np.where(seen, z, 0.0), np.where(seen, own, 0.0)
         count, weight, squared = (seen * cells.by_row(chunk.mass(power)) for power in range(3))
-        first, square = weight * z, z * z
-        powers = first, first * z, first * square, weight * square * square
-        terms = count, weight, squared, *powers, weight * (square > _STRAY**2), weight * own
+        if np.ndim(hidden):
+            hidden = hidden * alpha[cells.items] ** 2 / np.where(seen, own, np.inf)
+        powers = (weight * power for power in (z, *expected_powers(z, hidden)))
+        terms = count, weight, squared, *powers, weight * (abs(z) > _STRAY), weight * own
         sums[:, matched] += [cells.item_sums(term) for term in terms]
     return (sums,)
 
@@ -106,7 +109,7 @@ def _changes(found: Residuals, working: ItemBank, bank: ItemBank) -> tuple[Chang
 
 
 def check_times(blocks: Blocks[Data], bank: ItemBank) -> TimeCheck:
-    working = bank
+    blocks, working = with_limits(blocks, bank), bank
     against_bank = found = _residuals(blocks, bank)
     for _ in range(ROUNDS):
         (beta, _), (log_alpha, shared) = (c.linked() for c in _changes(found, working, bank))
@@ -125,9 +128,10 @@ def _named_as(block: Data, bank: ItemBank) -> Data:
     """And as one population, like the residuals."""
     cells = block.cells("times")
     names = np.array(bank.names)[bank.match(cells, "times")].tolist()
-    return replace(
+    renamed = replace(
         block, times=replace(cells, names=names), group=None, by_booklet=False, covariates={}
     )
+    return stating(renamed, limits_for(block, bank))
 
 
 def robustly(check: TimeCheck, blocks: Blocks[Data], bank: ItemBank) -> TimeCheck:
@@ -135,8 +139,9 @@ def robustly(check: TimeCheck, blocks: Blocks[Data], bank: ItemBank) -> TimeChec
     enough = check.settled.effective >= _FEWEST_FOR_REFIT
     if not enough.any():
         return check
+    named = with_limits(blocks, bank).map(_named_as, bank)
     try:
-        fresh = fit_lognormal(blocks.map(_named_as, bank), "robust", as_is="booklets").bank
+        fresh = fit_lognormal(named, "robust", as_is="booklets").bank
     except InputError:  # too few items or persons to trim
         return check
     rows = fresh.numbers(bank.names)

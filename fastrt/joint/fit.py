@@ -1,12 +1,14 @@
 """`fit_joint`: responses and times in one model, by marginal maximum likelihood."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fastrt.choices import JOINT_METHODS
+from fastrt.data.core import Data
 from fastrt.data.results import immutable
 from fastrt.errors import InputError, check_choice
 from fastrt.estimation.anchors import sound_anchors
@@ -19,9 +21,12 @@ from fastrt.irt.methods import Resampling, fit_by, fit_default
 from fastrt.irt.result import BankFit
 from fastrt.joint.trait import Joint
 from fastrt.model.bank import ItemBank
+from fastrt.runtime.arrays import Floats
 from fastrt.runtime.threads import serial_blas
 from fastrt.timing.drift import compare_anchors
+from fastrt.timing.limits import limit_notes, stating
 from fastrt.timing.ml import estimate_ml
+from fastrt.timing.steadiness import with_steadiness
 
 
 @immutable
@@ -38,6 +43,20 @@ class JointFit(BankFit):
     n_persons: int
     n_parameters: int
     freed: list[str]  # anchors that had drifted, in either model
+
+
+def _named_times(block: Data, limits: Floats | None) -> Data:
+    """The bank may have more items than an array of times has columns."""
+    return stating(replace(block, times=replace(block.cells("times"), named=True)), limits)
+
+
+def _trait(background: Background, timed: Sample, anchors: Floats) -> Joint:
+    if timed.limits is None:
+        separate = estimate_ml(timed.blocks, timed, anchors, tolerance=1e-4)
+        return Joint(background, timed.names, separate)
+    from fastrt.joint.censored import CensoredJoint
+
+    return CensoredJoint(background, timed, anchors)
 
 
 @serial_blas
@@ -74,7 +93,6 @@ def fit_joint(
             fixed, freed = anchoring.values("alpha", "beta"), anchoring.freed
             notes = anchoring.notes("time model")
         anchors = anchors if "responses" in anchors.kinds else None
-    separate = estimate_ml(timed.blocks, timed, fixed, tolerance=1e-4)
     examined: Any = timed.blocks
     if examined.single:  # As one Data, it still knows whether its items are named.
         examined = next(iter(examined))
@@ -82,12 +100,22 @@ def fit_joint(
     sample.booklets = sample.booklets or timed.booklets
     request = request_for(sample, model, guessing, anchors, reference, fineness)
     background = Background(sample.blocks, "responses", reference)
-    request = request._replace(trait=Joint(background, timed.names, separate))
+    trait = _trait(background, timed, fixed)
+    request = request._replace(trait=trait)
     if method == "ml":
         fit = fit_default(request, method)
     else:
         fit = fit_by(request, method, Resampling(0, None))
-    bank = fit.bank.replace(notes=list(dict.fromkeys([*fit.bank.notes, *timed.notes, *notes])))
+    notes = [
+        *fit.bank.notes,
+        *limit_notes(timed.blocks, timed.names, timed.limits),
+        *timed.notes,
+        *notes,
+    ]
+    limits = np.full(len(fit.bank), np.nan)
+    limits[fit.bank.numbers(timed.names)] = timed.time_limit
+    bank = fit.bank.replace(time_limit=limits, notes=list(dict.fromkeys(notes)))
+    bank = with_steadiness(timed.blocks.map(_named_times, timed.limits), bank)
     return JointFit(
         bank=bank,
         correlation=float(bank.population.correlation),
@@ -97,6 +125,6 @@ def fit_joint(
         converged=fit.converged,
         method=fit.method,
         n_persons=fit.n_persons,
-        n_parameters=fit.n_parameters,
+        n_parameters=fit.n_parameters + trait.fitted_apart,
         freed=list(dict.fromkeys(freed + fit.freed)),
     )

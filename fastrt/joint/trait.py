@@ -29,6 +29,7 @@ class Joint(Regressed):
     """`times` is the time model's separate fit, which says what items to use and where to start."""
 
     structure = JointStructure
+    fitted_apart = 0  # parameters that the objective lacks
 
     def __init__(self, background: Background, names: list[str], times: Estimate) -> None:
         super().__init__(background)
@@ -37,10 +38,12 @@ class Joint(Regressed):
         self.anchored, self.start = model.anchored, model.unpack(times.x)
         self.population_rows = 2 * self.size + len(background.terms) + 1
 
+    def log_times(self, block: Data, rows: Ints) -> LogTimes:
+        return LogTimes.of(block.cells("times").take(rows), self.used, block.mass()[rows])
+
     def pack(self, block: Data, items: Items, numbers: Ints) -> Patterns:
         patterns, rows = to_person_patterns(block, items, numbers)
-        masses, counts = block.mass()[rows], block.mass(0)[rows]
-        times = LogTimes.of(block.cells("times").take(rows), self.used, masses)
+        times, counts = self.log_times(block, rows), block.mass(0)[rows]
         timed = times.seen @ np.ones(len(self.used)) > 0  # They count without any response too.
         return patterns._replace(
             counts=np.where(timed, counts, patterns.counts),
@@ -56,7 +59,7 @@ class Joint(Regressed):
         initial[layout.items, BETA] = np.where(self.used, beta, 0)
         initial[layout.items, LOG_ALPHA] = np.log(np.where(self.used, alpha, 1))
         free[layout.terms, 1] = free[layout.speeds, 0] = free[layout.link, :2] = True
-        free[layout.speeds.start + self.background.reference, 0] = self.anchored
+        free[layout.speeds.start + self.background.reference, 0] = (self.used & ~self.free).any()
         free[layout.items, :2] = self.free[:, None]
         return initial, free
 
@@ -78,8 +81,9 @@ class Joint(Regressed):
 
     def _origin(self, own: Floats) -> float:
         """Without time anchors, the reference group's mean speed is 0."""
-        loading = own[self.population_rows - 1, 0]
-        return 0.0 if self.anchored else loading * own[self.background.reference, 0]
+        loading, reference = own[self.population_rows - 1, 0], self.background.reference
+        level = own[self.population_rows - 1 - self.size + reference, 0]
+        return 0.0 if self.anchored else level + loading * own[reference, 0]
 
     def _speed(self, own: Floats) -> list[Floats]:
         joint, (mean, sd, coefficients) = self.structure_of(own), self.ability(own)
@@ -103,27 +107,29 @@ class Joint(Regressed):
     def _betas(self, own: Floats) -> Floats:
         return own[self.population_rows :, BETA] - self._origin(own)
 
-    def completed(self, bank: ItemBank, fitted: Fitted) -> ItemBank:
+    def time_parameters(self, fitted: Fitted) -> dict[str, Any]:
         rows, blank = self.population_rows, np.where(self.used, 0, np.nan)
-        speed, ability = self.described(fitted, self._speed, rows), bank.population
         alpha, errors = np.exp(fitted.own[rows:, LOG_ALPHA]) + blank, fitted.errors[rows:]
         beta, beta_se = self._betas(fitted.own), errors[:, BETA]
         if self._origin(fitted.own) and fitted.covariances.whole is not None:
             beta_se = derived(fitted, self._betas, len(fitted.own))[1]
+        return {
+            "alpha": alpha,
+            "beta": beta + blank,
+            "alpha_se": alpha * errors[:, LOG_ALPHA],
+            "beta_se": beta_se + blank,
+        }
+
+    def completed(self, bank: ItemBank, fitted: Fitted) -> ItemBank:
+        speed, ability = self.described(fitted, self._speed, self.population_rows), bank.population
+        items = self.time_parameters(fitted)
+        timed = np.count_nonzero(items["alpha"] > 0)
         notes = [
             f"Joint model, whose log-likelihood is that of responses and log times: "
-            f"{counted(self.used.sum(), 'timed item')}, speed SD {speed.prior[1]:.3f}. Speed and "
+            f"{counted(timed, 'timed item')}, speed SD {speed.prior[1]:.3f}. Speed and "
             f"ability correlate {ability.correlation:.3f} (SE {ability.correlation_se:.3f}).",
             *speed.summary("Speed"),
             *describe_set_aside(self.set_aside, "time model"),
         ]
-        return ItemBank(
-            names=self.names,
-            alpha=alpha,
-            beta=beta + blank,
-            alpha_se=alpha * errors[:, LOG_ALPHA],
-            beta_se=beta_se + blank,
-            speed_population=speed,
-            time_method="ml",
-            notes=notes,
-        ).join(bank)
+        timing = ItemBank(names=self.names, speed_population=speed, notes=notes, **items)
+        return timing.join(bank)

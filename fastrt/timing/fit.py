@@ -22,8 +22,9 @@ from fastrt.runtime.arrays import Floats
 from fastrt.runtime.threads import serial_blas
 from fastrt.timing.drift import compare_anchors
 from fastrt.timing.estimate import calibrated, population_of
-from fastrt.timing.limits import limit_notes
+from fastrt.timing.limits import limit_notes, stating
 from fastrt.timing.ml import Estimate, estimate_ml
+from fastrt.timing.steadiness import with_steadiness
 from fastrt.timing.uncertainty import Errors
 
 _MOST_DRAWN_NUMBERS = 100_000_000
@@ -187,6 +188,7 @@ def fit_lognormal(
         time_method=method,
         notes=notes + ([] if background is None else background.notes()) + anchor_notes,
     )
+    bank = with_steadiness(sample.blocks.map(stating, sample.limits), bank)
     return LognormalFit(
         bank=bank,
         alpha_se=bank.alpha_se,

@@ -1,8 +1,8 @@
 """Which time limits hold for a sitting. A time at or above its item's limit is censored.
 
 Limits that the data state come first. Otherwise the bank's hold, unless the sitting's first
-`HEAD_ROWS` persons show a lower one, or one where the bank's is unknown. A bank's inf means that
-the item was declared to have no limit, so none is looked for.
+`HEAD_ROWS` persons show a lower one, or one where the bank's is unknown. Calibration leaves
+NaN where it saw none. A bank's inf was declared, as by "none", and no limit is looked for there.
 
 `limits_for` takes its data as the whole sitting. Pass blocks through `with_limits` first, and data
 that are to be cut into chunks through `stating`: the parts then all state the limits of the whole.
@@ -77,10 +77,9 @@ def limits_for(data: Data, bank: ItemBank) -> Floats | None:
 
 def stating(data: Data, limits: Floats | None) -> Data:
     """These data with these limits, as `limits_for` gives them, and no others."""
-    if limits is None:
-        return replace(data, time_limit=NONE)
     names = data.cells("times").names
-    return replace(data, time_limit=dict(zip(names, limits.tolist(), strict=True)))
+    stated = NONE if limits is None else dict(zip(names, limits.tolist(), strict=True))
+    return replace(data, time_limit=stated).with_survey(data.survey)
 
 
 class _Read(NamedTuple):

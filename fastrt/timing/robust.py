@@ -51,9 +51,9 @@ def _trimmed(
     """A censored time is judged by its expected value, and stays censored if it is kept."""
     cells = judged = block.cells("times")
     if time_limits is not None:
-        from fastrt.timing.tobit import expected_cells
+        from fastrt.timing.tobit import complete
 
-        judged = expected_cells(block, time_limits, (alpha, beta), priors.of(block))
+        judged = complete(block, time_limits, (alpha, beta), priors.of(block)).times
     layout, kept = judged.layout(), np.empty(cells.values.size)
     knots = np.unique(np.geomspace(1, layout.longest + 1, 16).round().astype(int))
     limits = np.interp(np.arange(layout.longest + 1), knots, change_quantile(_CHANGE_LEVEL, knots))

@@ -139,64 +139,59 @@ def margins(summaries: Blocks[Summary], limits: Floats) -> Margins:
     return Margins(plain, np.array(information), some & (exact_variance < 1e-10))
 
 
-def posterior(rows: Rows, alpha: Floats, beta: Floats, mean: Any, variance: Any) -> Floats:
-    """By row, the log-likelihood's derivative by the prior's `mean`, and its information on it."""
+class Posterior(NamedTuple):
+    """τ has the mean μ + σ²·pull and the variance σ² − σ⁴·precision."""
+
+    pull: Floats  # by row, the log-likelihood's derivative by μ
+    precision: Floats  # by row, the information on μ
+    loglik: float
+
+
+def posterior(rows: Rows, alpha: Floats, beta: Floats, mean: Any, variance: Any) -> Posterior:
+    """The prior's `mean` and `variance` are by row or for all."""
     priors = np.zeros((2, len(rows.mass) + LANES))
     priors[0, :-LANES], priors[1, :-LANES] = mean, variance
-    row_moments(rows, frozen(alpha), frozen(beta), 0.0, priors)
-    return priors[:, :-LANES]
+    per_item, totals = row_moments(rows, frozen(alpha), frozen(beta), 0.0, priors)
+    loglik = totals[0] + per_item[0].dot(np.log(np.where(alpha > 0, alpha, 1)))
+    return Posterior(priors[0, :-LANES], priors[1, :-LANES], float(loglik))
 
 
 class Completion(NamedTuple):
-    """A censored log time, given the person's others, is `logs` + `slopes`·N(0, 1), with one draw
-    for the person, plus noise of its own. All three are shaped like the values."""
+    """Given a person's other times, a censored log time is its expected value, plus its slope
+    times one N(0, 1) for the person, plus noise of its own."""
 
-    logs: Floats  # 0 where missing
-    slopes: Floats
+    times: Cells  # with the censored ones at their expected logs
+    slopes: Floats  # shaped like the values, as are the variances of the noise
     variances: Floats
 
 
 def complete(
-    cells: Cells,
+    block: Data,
     limits: Floats,
     parameters: tuple[Floats, Floats],
     prior: tuple[Any, Any],
     offsets: Floats | None = None,
 ) -> Completion:
     """`parameters` are α and β, and `prior` the mean and variance of speed, by row or for all.
-    `offsets` add to β, by cell."""
-    (alpha, beta), (mean, variance) = parameters, prior
-    limits = np.where(alpha > 0, limits, np.inf)
+    `offsets` add to β, by cell. Rows that hold a code keep it."""
+    (alpha, beta), (mean, variance), cells = parameters, prior, block.cells("times")
+    usable, limits = usable_rows(block, limits), np.where(alpha > 0, limits, np.inf)
     marked, (exact, bounds) = censored_cells(cells, limits), split_cells(cells, limits)
-    logs, spread = (
-        np.log(np.where(cells.observed(), cells.values, 1), dtype=float),
-        np.zeros((2, *marked.shape)),
-    )
+    times, (slopes, variances) = cells.values.copy("K"), np.zeros((2, *marked.shape))
     if not len(bounds.values):
-        return Completion(logs, *spread)
-    logs[marked] = bounds.values
+        return Completion(cells, slopes, variances)
+    log_limits = bounds.values
     if offsets is not None:
-        exact = exact.holding((exact.values * np.exp(-offsets)).astype(exact.values.dtype))
-        bounds = bounds.holding(bounds.values - offsets[marked])
-    pull, precision = posterior(
-        Rows(exact, np.ones(cells.rows), bounds=bounds), alpha, beta, *prior
-    )
-    speed = bounds.by_row(mean + variance * pull)
-    sd = bounds.by_row(np.sqrt(np.maximum(variance - variance**2 * precision, 0)))
+        exact = exact.holding((exact.values * np.exp(-offsets)).astype(times.dtype))
+        bounds = bounds.holding(log_limits - offsets[marked])
+    found = posterior(Rows(exact, np.ones(cells.rows), bounds=bounds), alpha, beta, *prior)
+    speed = bounds.by_row(mean + variance * found.pull)
+    sd = bounds.by_row(np.sqrt(np.maximum(variance - variance**2 * found.precision, 0)))
     own = alpha[bounds.items]
     z = own * (beta[bounds.items] - bounds.values - speed - np.array([sd, -sd]))
-    hazard, lost = hazards(z)
+    hazard, known = hazards(z)
     fast, slow = (z + hazard) / own
-    logs[marked] += 0.5 * (fast + slow)
-    spread[0][marked], spread[1][marked] = 0.5 * (slow - fast), (1 - lost.mean(axis=0)) / own**2
-    return Completion(logs, *spread)
-
-
-def expected_cells(
-    block: Data, limits: Floats, parameters: tuple[Floats, Floats], prior: tuple[Any, Any]
-) -> Cells:
-    """The times, with each censored one at its expected log. Rows that hold a code keep it."""
-    cells, values = block.cells("times"), block.cells("times").values.copy("K")
-    marked = censored_cells(cells, limits) & cells.by_row(usable_rows(block, limits))
-    values[marked] = np.exp(complete(cells, limits, parameters, prior).logs[marked])
-    return cells.holding(values)
+    expected = np.exp(log_limits + 0.5 * (fast + slow))
+    times[marked] = np.where(bounds.by_row(usable), expected, times[marked])
+    slopes[marked], variances[marked] = 0.5 * (slow - fast), (1 - known.mean(axis=0)) / own**2
+    return Completion(cells.holding(times), slopes, variances)

@@ -83,7 +83,7 @@ class _Persons:
         self.regressors = np.zeros((size, 0)) if rows.groups is None else rows.regressors
         self.members, sd = membership(groups, len(at.sd)), at.sd[groups]
         mean = at.mean[groups] + self.regressors @ at.effects
-        z = -sd * posterior(rows, at.alpha, at.beta, mean, sd * sd)[0]
+        z = -sd * posterior(rows, at.alpha, at.beta, mean, sd * sd).pull
         self.items, self.prior = (
             _item_terms(rows, at, mean - sd * z),
             _terms(1 / sd, z, -z, 1.0, 1.0),
@@ -221,7 +221,8 @@ def censored_errors(
     if whole:
         own = np.array([located[items], variances[alphas]])
     else:
-        own = _own_variances(by_item, of_items) + [[of_origin], [0]]
+        own = _own_variances(by_item, of_items)
+        own[0] += of_origin
     terms = slice(len(covariance) - len(effects), None)
     return Errors(
         *item_errors(model, alpha, own),

@@ -86,8 +86,8 @@ def _information(model: Likelihood, alpha: Floats, variance: float) -> Floats:
 
 
 def bank_at(names: list[str], alpha: Floats, beta: Floats) -> ItemBank:
-    blank = np.where(alpha > 0, 0, np.nan)
-    return ItemBank(names=names, alpha=alpha + blank, beta=beta + blank)
+    blank, never = np.where(alpha > 0, 0, np.nan), np.full(len(names), np.inf)
+    return ItemBank(names=names, alpha=alpha + blank, beta=beta + blank, time_limit=never)
 
 
 def person_scores(block: Data, bank: ItemBank, mean: Any, variance: Any) -> Scores:

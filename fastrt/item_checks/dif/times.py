@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from fastrt.data.core import Data
+from fastrt.item_checks.censored import completed, expected_powers
 from fastrt.item_checks.dif.contrasts import Agreement, Contrast, Evidence, Line, agree, settled
 from fastrt.item_checks.dif.groups import Groups
 from fastrt.item_checks.dif.verdicts import compared
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Floats
 from fastrt.runtime.blocks import Blocks
+from fastrt.timing.limits import with_limits
 
 LEAST_LOG_TIME, LEAST_LOG_SPREAD = 0.1, 0.2
 _ROUNDS, _CHOOSING_ROUNDS, _SETTLED = 12, 6, 0.005
@@ -35,29 +37,32 @@ def _sums(block: Data, bank: ItemBank, groups: Groups, offsets: Floats) -> tuple
     """By cell, weighted: 1, the weight, 1 − leverage, and the residual to the powers 1, 2, 4."""
     whole, sums = block.cells("times"), np.zeros((6, *offsets.shape))
     alpha, beta = bank.parameters(whole, "times")
-    expected = beta + np.pad(offsets[:, bank.match(whole, "times")], ((0, 1), (0, 0)))
+    by_group = np.pad(offsets[:, bank.match(whole, "times")], ((0, 1), (0, 0)))
     for rows in whole.chunks():
         chunk = block.take(rows)
+        cells = chunk.cells("times")
+        shifts = by_group[cells.by_row(groups.numbers(chunk)), cells.items]
+        chunk, hidden = completed(chunk, bank, shifts)
         cells = chunk.cells("times")
         precision = cells.observed() * alpha[cells.items] ** 2
         seen = precision > 0
         residual = np.log(np.where(seen, cells.values, 1.0))
-        residual -= expected[cells.by_row(groups.numbers(chunk)), cells.items]
+        residual -= beta[cells.items] + shifts
         total = np.maximum(cells.matrix(precision).sum(axis=1), 1e-300)
         residual -= cells.by_row(cells.matrix(precision * residual).sum(axis=1) / total)
         # A lone time says nothing of its item.
         weight = seen * cells.by_row(chunk.mass() * (cells.row_counts(seen) > 1))
         squared = weight if chunk.weights is None else weight * cells.by_row(chunk.weights)
         own, first = weight * (1 - precision / cells.by_row(total)), weight * residual
-        second = first * residual
-        terms = [weight, squared, own, first, second, second * residual * residual]
+        second, _, fourth = expected_powers(residual, hidden)
+        terms = [weight, squared, own, first, weight * second, weight * fourth]
         sums += groups.sums(chunk, "times", bank, terms)
     return (sums,)
 
 
 def time_dif(blocks: Blocks[Data], bank: ItemBank, groups: Groups) -> TimeDif:
     none: Floats = np.zeros((len(groups.names), len(bank)))
-    offsets = none
+    blocks, offsets = with_limits(blocks, bank), none
     ones, length, spread = np.ones(len(bank)), None, None
     for rounds in range(_ROUNDS):
         weight, squared, own, first, second, fourth = blocks.total(_sums, bank, groups, offsets)[0]
