@@ -50,7 +50,7 @@ def sitting(design: str, seed: int) -> tuple[simulate.Exam, np.ndarray]:
 def errors(exam: simulate.Exam, guessers: np.ndarray, rapid: str) -> list[float]:
     bank, truth = fastrt.calibrate(exam.data, rapid=rapid, nulls=False), exam.bank
     theta = fastrt.estimate_ability(exam.data, bank, rapid=rapid).theta
-    missed = (theta - exam.theta)[guessers]
+    missed = (theta - exam.theta)[guessers & np.isfinite(theta)]
     return [
         np.mean(bank.difficulty - truth.difficulty),
         np.mean(bank.slope / truth.slope - 1),

@@ -90,6 +90,9 @@ def _answers_to(times: Cells, marked: Bools, responses: Cells, items: Ints) -> B
     """The responses of the marked times. `items` has each time item's number among the
     responses', or −1."""
     firsts, own = np.arange(times.rows) * len(responses.names), items[times.items]
+    alike = own.shape == responses.items.shape and np.array_equal(times.starts, responses.starts)
+    if alike and ((own == responses.items) | (own < 0)).all():  # usual, and much faster
+        return marked & (own >= 0) & responses.observed()
     keys = (times.by_row(firsts) + own)[marked & (own >= 0)]
     return np.isin(responses.by_row(firsts) + responses.items, keys) & responses.observed()
 
