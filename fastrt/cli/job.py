@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import click
 
@@ -116,7 +116,7 @@ class Job(ExitStack):
         self.given, self.output = given, given["output"]
         self._show: Callable[[str], None] = lambda _: None
 
-    def __enter__(self) -> "Job":
+    def __enter__(self) -> Self:
         given = self.given
         if self.output is not None:
             with usage("--output"):

@@ -14,7 +14,7 @@ _LARGEST = {"alpha": 1e6, "beta": 100.0}
 
 def _check(names: Sequence[str], field: str, column: Floats, valid: Bools, rule: str) -> None:
     if not valid.all():
-        first = np.argmax(~valid)
+        first = int(np.argmax(~valid))
         raise InputError(f"Item {names[first]!r}: {field} must {rule}, not {column[first]:g}.")
 
 
