@@ -95,6 +95,7 @@ def test_the_centre_is_found(found):
     )
     assert "1 of 21: '=c3'" in repr(found)
     assert "no proof" in repr(found)
+    assert "without any copying" in repr(found)
 
 
 def test_within_groups_compares_only_neighbours(exam, frame):
@@ -131,6 +132,14 @@ def test_centres_take_no_part_in_calibration():
     assert tiny.persons.any_p == pytest.approx(alone.persons.any_p, abs=1e-6)
 
 
+def test_several_traits_make_no_false_pairs():
+    responses = np.hstack([simulate.exam(600, 40, seed).responses for seed in (4, 5)])
+    responses[1:10:2] = responses[:10:2]
+    found = fastrt.investigate(responses, dimensions={"a": "1-40", "b": "41-80"})
+    assert found.persons.similarity_flag[:10].mean() >= 0.6
+    assert found.persons.similarity_flag[10:].mean() < 0.025
+
+
 def test_a_faster_cohort_is_not_flagged():
     exam = simulate.exam(1000, 20, 3)
     bank, faster = fastrt.calibrate(exam.times), exam.times / 2
@@ -148,6 +157,8 @@ def test_refusals_come_before_calibration(exam, frame, monkeypatch):
         fastrt.investigate(exam.data, level=5)
     with pytest.raises(InputError, match="more than one row"):
         fastrt.investigate(pd.concat([frame, frame[:1]]), exam.bank)
+    with pytest.raises(InputError, match="repeat: 'a'"):
+        fastrt.investigate(fastrt.Data.from_arrays(exam.times[:3], persons=["a", "b", "a"]))
 
 
 def test_a_cluster_gives_the_same(exam, frame, found):

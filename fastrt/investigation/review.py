@@ -1,6 +1,7 @@
 """`investigate`: read and calibrate, then the search for a leak, screening and the pairs."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from inspect import signature
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 from fastrt.calibration import calibrate
 from fastrt.data.core import Data
 from fastrt.data.persons import join_columns
-from fastrt.errors import InputError
+from fastrt.errors import InputError, listing
 from fastrt.investigation import tables
 from fastrt.investigation.result import Investigation
 from fastrt.investigation.summary import describe
@@ -38,7 +39,7 @@ class _Scope:
     pairs: bool
     within_groups: bool
     model_nulls: bool
-    show: Callable[[str], object]
+    show: Callable[[str], Any]
 
     def __post_init__(self) -> None:
         if not (isinstance(self.level, Real) and 0 < self.level < 1):
@@ -57,6 +58,13 @@ class _Sitting(NamedTuple):
 
 def _without_group(block: Data) -> Data:
     return replace(block, group=None)
+
+
+def _check_ids(data: Data) -> None:
+    """For arrays. A file's IDs are checked as it is read."""
+    if data.ids is not None and len(data.ids.unique()) < len(data):
+        repeated = (name for name, rows in Counter(data.persons).items() if rows > 1)
+        raise InputError(f"Pairs name persons by their IDs, but these repeat: {listing(repeated)}.")
 
 
 def _check_pairs(blocks: Blocks[Data], rows: int, bank: ItemBank | None, scope: _Scope) -> None:
@@ -82,6 +90,8 @@ def _sitting(
         source, bank, notes = prepare(source, bank, options, rules, calibrating)
     ledger = Ledger(lambda persons: scope.show(f"Reading: {persons:,} persons"))
     blocks = kept_blocks(source, options, bank, ledger, calibrating.get("model") is not None)
+    if blocks.single:
+        _check_ids(next(iter(blocks)))
     _check_pairs(blocks, ledger.rows, bank, scope)
     if bank is None:
         scope.show("Calibrating")
@@ -107,9 +117,11 @@ def _similarity(sitting: _Sitting, scope: _Scope) -> Similarity:
     if not scope.pairs:
         return _nothing(len(sitting.data), ["No pairs were compared, as asked."])
     scope.show("Comparing pairs")
+    bank = sitting.bank
     return compare(
         sitting.data,
-        sitting.bank,
+        # It takes one trait, and measures on the sitting what likeness that leaves unexplained.
+        bank.replace(population=None) if bank.population.traits else bank,
         scope.level,
         within=sitting.data.group if scope.within_groups else None,
         client=sitting.client,
@@ -127,7 +139,7 @@ def investigate(
     pairs: bool = True,
     leak_search: bool = True,
     model_nulls: bool = False,
-    on_progress: Callable[[str], object] | None = None,
+    on_progress: Callable[[str], Any] | None = None,
     **options: Any,
 ) -> Investigation:
     """Review a whole sitting: its persons, similar pairs, groups, and items that may have leaked.

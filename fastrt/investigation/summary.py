@@ -21,8 +21,8 @@ def _persons(screening: Screening) -> Iterator[str]:
         yield "Persons: nobody could be tested."
         return
     yield (
-        f"Persons: {flagged:,} of the {tested:,} tested have any_flag. If all were honest, about "
-        f"{level * tested:,.0f} would."
+        f"Persons: any_flag marks {flagged:,} of the {tested:,} tested. Chance alone would mark "
+        f"about {level * tested:,.0f}."
     )
     yield describe_flags(counts, level, screening.data.weights is not None)
 
@@ -32,9 +32,15 @@ def _pairs(findings: Findings, tables: Tables) -> Iterator[str]:
         yield (
             f"Pairs: {len(tables.pairs):,} with unusually similar answers, in "
             f"{counted(len(tables.clusters), 'cluster')}; the largest has "
-            f"{counted(tables.clusters.persons.max(), 'person')}. Among so many persons some pairs "
-            "come by chance: go by p_adjusted."
+            f"{counted(tables.clusters.persons.max(), 'person')}. Some pairs come by chance: go by "
+            "p_adjusted."
         )
+        knew, pairs = tables.persons.leak_chance > 0.5, findings.similarity.pairs
+        if explained := np.count_nonzero(knew[pairs["first"]] & knew[pairs["second"]]):
+            yield (
+                f"In {explained:,} of the pairs both seem to have known the leak, which makes "
+                "answers alike without any copying."
+            )
     elif np.isfinite(findings.similarity.p).any():
         yield "Pairs: none has unusually similar answers."
     yield from findings.similarity.notes
