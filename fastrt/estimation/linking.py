@@ -131,7 +131,8 @@ def _items_by_group(block: Data, measure: Measure, background: Background) -> tu
     return (taken,)
 
 
-def _check_groups(sample: Sample, measure: Measure, anchored: Bools) -> None:
+def check_groups(sample: Sample, measure: Measure, anchored: Bools) -> None:
+    """Every group needs a chain of shared items to the others, or to an anchor."""
     whole = measure.usable.all()  # If not, an item that is set aside may be the only link.
     if whole and not linked_parts(sample.blocks, sample.kind, len(sample.names)).any():
         return
@@ -162,7 +163,7 @@ def check_linking(sample: Sample, bank: ItemBank | None) -> None:
     anchors = None if bank is None else Anchoring(bank, sample.anchor_rows(bank), [])
     anchored = measure.usable & (False if anchors is None else anchors.rows >= 0)
     if sample.grouped:
-        _check_groups(sample, measure, anchored)
+        check_groups(sample, measure, anchored)
     elif wanted("booklets", sample.as_is):
         if all(sample.blocks.map(nearly_complete, sample.kind)):
             return

@@ -41,7 +41,7 @@ class CensoredJoint(Joint):
             np.broadcast_to(own, len(block))[rows[usable]] for own in self.priors.of(block)
         )
         own = rows_of(block, rows[usable], self.limits, None)
-        pull, precision, loglik = posterior(own, self.alpha, self.beta, mean, variance)
+        pull, precision, loglik, *_ = posterior(own, self.alpha, self.beta, mean, variance)
         shrink = np.minimum(1 - variance * precision, 1)
         total = np.maximum(precision, 0) / shrink
         weighted = pull / shrink + total * mean

@@ -3,10 +3,12 @@
 import numpy as np
 
 from fastrt.estimation.background import Background
+from fastrt.estimation.booklets import Measure
+from fastrt.estimation.linking import check_groups
 from fastrt.estimation.sample import Sample
 from fastrt.model.population import Population
 from fastrt.runtime.arrays import Floats
-from fastrt.timing.group_errors import check_linked, group_errors
+from fastrt.timing.group_errors import group_errors
 from fastrt.timing.groups import GroupLikelihood
 from fastrt.timing.ml import Estimate, estimate_ml
 from fastrt.timing.uncertainty import Errors, standard_errors
@@ -22,8 +24,10 @@ def calibrated(
     """Without anchors, the mean speed is 0 in the `reference` group, or else among all persons."""
     blocks, spread, location = sample.blocks, 1.0, 1.0
     estimate = estimate_ml(blocks, sample, anchors, background=background)
-    if isinstance(estimate.model, GroupLikelihood):
-        check_linked(estimate.model)
+    if background is not None and not sample.complete:
+        # An item that the fit set aside, or a freed anchor, may have been the only link.
+        used = estimate.model.used
+        check_groups(sample, Measure("times", used), used & ~estimate.model.free)
     if trim:
         from fastrt.timing import robust
 

@@ -1,4 +1,4 @@
-"""Standard errors where speed has groups or covariates, and the check that those can be compared.
+"""Standard errors where speed has groups or covariates.
 
 The information on the means (β, γ, μ) is orthogonal to that on the variances (log α, σ²), so each
 has its own matrix; see `uncertainty`. In a large pool, the population's errors take the items as
@@ -30,40 +30,6 @@ from fastrt.timing.uncertainty import (
 )
 
 _CONFOUNDED = 1e9  # a variance this many times what it would be with all else known
-
-
-def _seen_by_group(summary: Summary, groups: int, items: int) -> tuple[Any]:
-    from scipy.sparse import csr_array
-
-    total = csr_array((groups, items))
-    for rows in summary.rows:
-        for chunk in map(rows.take, rows.cells.chunks()):
-            members = membership(chunk.groups, groups) * chunk.mass[:, None]
-            total += csr_array(members.T @ chunk.cells.matrix(chunk.cells.observed()))
-    return (total,)
-
-
-def check_linked(model: GroupLikelihood) -> None:
-    """Every group needs a chain of shared items to the reference group, or to an anchor."""
-    from scipy.sparse import block_array
-    from scipy.sparse.csgraph import connected_components
-
-    groups = model.background.groups
-    seen = model.summaries.total(_seen_by_group, len(groups), len(model.used))[0][:, model.used] > 0
-    labels = connected_components(block_array([[None, seen], [seen.T, None]]))[1]
-    of_groups, of_items = np.split(labels, [len(groups)])
-    fixed = (
-        of_items[~model.free[model.used]] if model.anchored else of_groups[model.shares.argmax()]
-    )
-    apart = model.present & ~np.isin(of_groups, fixed)
-    if apart.any():
-        names = listing(groups[group] for group in np.flatnonzero(apart))
-        others = "the anchors" if model.anchored else f"the group {groups[model.shares.argmax()]!r}"
-        raise InputError(
-            f"No timed item links the groups {names} with {others}, so their speed cannot be told "
-            "from the length of their items. Give --anchors among their items, calibrate them "
-            "apart, or leave out --group to take all groups as equally fast."
-        )
 
 
 def _bordered(corner: Floats, border: Floats, diagonal: Floats) -> Floats:

@@ -103,9 +103,9 @@ def summarize(block: Data) -> Summary:
 
 
 def row_moments(
-    rows: Rows, alpha: Floats, beta: Floats, variance: float, priors: Floats
+    rows: Rows, alpha: Floats, beta: Floats, variance: float, priors: Floats, details: Any = None
 ) -> tuple[Floats, Floats]:
-    """See `kernels.lognormal.moments`."""
+    """See `kernels.lognormal.moments`, and for `details` `kernels.tobit`."""
     parts = parts_for(rows.cells.values.size, max(1 << 15, 20 * len(alpha)), 64)
     per_item, totals = np.zeros((parts, 3, len(alpha))), np.empty((parts, 4))
     layout, mass = rows.cells.layout(), frozen(rows.mass)
@@ -115,7 +115,7 @@ def row_moments(
     else:
         from fastrt.timing.tobit import add_censored_moments
 
-        add_censored_moments(parts, arguments, rows.bounds)
+        add_censored_moments(parts, arguments, rows.bounds, details)
     return per_item.sum(axis=0), totals.sum(axis=0)
 
 

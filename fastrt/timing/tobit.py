@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import erfcx, ndtri
+from scipy.special import ndtri
 
 from fastrt.data.cells import Cells
 from fastrt.data.checks.piles import overshoot
@@ -20,11 +20,12 @@ from fastrt.data.statuses import CONSTANT_TIMES, ONE_TIME
 from fastrt.runtime.arrays import Bools, Floats, Ints, frozen
 from fastrt.runtime.blocks import Blocks
 from fastrt.runtime.simd import LANES
-from fastrt.timing.kernels.tobit import MOST_NODES, censored_moments
+from fastrt.timing.kernels.tobit import CELL_TERMS, MOST_NODES, ROW_TERMS, Details, censored_moments
 from fastrt.timing.likelihood import Moments, Rows, Summary, moments, row_moments
 from fastrt.timing.limits import censored_cells
 
 _LEAST_SHARE = 1e-6
+_NO_DETAILS = Details(np.zeros((0, 0)), np.zeros((0, 0)))
 
 
 @cache
@@ -38,21 +39,17 @@ def _rules() -> Floats:
     return frozen(rules)
 
 
-def add_censored_moments(parts: int, arguments: tuple[Any, ...], bounds: Cells) -> None:
-    censored_moments(parts, *arguments, bounds.layout(), _rules())
-
-
-def hazards(z: Floats) -> tuple[Floats, Floats]:
-    """λ and κ."""
-    hazard = math.sqrt(2 / math.pi) / erfcx(-math.sqrt(0.5) * z)
-    return hazard, np.clip(hazard * (hazard + z), 0, 1)
+def add_censored_moments(
+    parts: int, arguments: tuple[Any, ...], bounds: Cells, details: Details | None
+) -> None:
+    censored_moments(parts, *arguments, bounds.layout(), _rules(), details or _NO_DETAILS)
 
 
 def split_cells(cells: Cells, limits: Floats) -> tuple[Cells, Cells]:
     """The exact times, and sparse cells with the log limit of each censored one."""
     marked = censored_cells(cells, limits)
     places = np.flatnonzero(marked)
-    items = cells.items[places if cells.sparse else places % cells.longest]
+    items = np.broadcast_to(cells.items, marked.shape).ravel()[places]
     firsts = cells.starts if cells.sparse else np.arange(cells.rows + 1) * cells.longest
     bounds = Cells(np.log(limits)[items], cells.names, items, np.searchsorted(places, firsts))
     return cells.holding(cells.values * ~marked), bounds
@@ -140,20 +137,37 @@ def margins(summaries: Blocks[Summary], limits: Floats) -> Margins:
 
 
 class Posterior(NamedTuple):
-    """τ has the mean μ + σ²·pull and the variance σ² − σ⁴·precision."""
+    """Of each row's speed, and what follows for its censored times. See `Details`."""
 
-    pull: Floats  # by row, the log-likelihood's derivative by μ
-    precision: Floats  # by row, the information on μ
+    pull: Floats  # the log-likelihood's derivative by the prior's mean
+    precision: Floats  # the information on that mean
     loglik: float
+    speed: Floats
+    sd: Floats
+    square: Floats  # d² on p₁ and p₂
+    scores: Floats  # by degree, then of β over α and of log α, then by censored cell
+    information: Floats  # on β over α², on both over α, and on log α; by censored cell
 
 
 def posterior(rows: Rows, alpha: Floats, beta: Floats, mean: Any, variance: Any) -> Posterior:
-    """The prior's `mean` and `variance` are by row or for all."""
-    priors = np.zeros((2, len(rows.mass) + LANES))
-    priors[0, :-LANES], priors[1, :-LANES] = mean, variance
-    per_item, totals = row_moments(rows, frozen(alpha), frozen(beta), 0.0, priors)
-    loglik = totals[0] + per_item[0].dot(np.log(np.where(alpha > 0, alpha, 1)))
-    return Posterior(priors[0, :-LANES], priors[1, :-LANES], float(loglik))
+    """`rows` must have bounds. The prior's `mean` and `variance` are by row or for all."""
+    assert rows.bounds is not None
+    size, censored = len(rows.mass), len(rows.bounds.values)
+    priors = np.zeros((2, size + LANES))
+    priors[0, :size], priors[1, :size] = mean, variance
+    details = Details(np.empty((ROW_TERMS, size + LANES)), np.empty((CELL_TERMS, censored)))
+    per_item, totals = row_moments(rows, frozen(alpha), frozen(beta), 0.0, priors, details)
+    by_row, by_cell = details.by_row[:, :size], details.by_cell
+    return Posterior(
+        pull=priors[0, :size],
+        precision=priors[1, :size],
+        loglik=float(totals[0] + per_item[0].dot(np.log(np.where(alpha > 0, alpha, 1)))),
+        speed=by_row[0],
+        sd=by_row[1],
+        square=by_row[2:],
+        scores=by_cell[:6].reshape(3, 2, censored),
+        information=by_cell[6:],
+    )
 
 
 class Completion(NamedTuple):
@@ -174,24 +188,24 @@ def complete(
 ) -> Completion:
     """`parameters` are α and β, and `prior` the mean and variance of speed, by row or for all.
     `offsets` add to β, by cell. Rows that hold a code keep it."""
-    (alpha, beta), (mean, variance), cells = parameters, prior, block.cells("times")
+    (alpha, beta), cells = parameters, block.cells("times")
     usable, limits = usable_rows(block, limits), np.where(alpha > 0, limits, np.inf)
     marked, (exact, bounds) = censored_cells(cells, limits), split_cells(cells, limits)
     times, (slopes, variances) = cells.values.copy("K"), np.zeros((2, *marked.shape))
     if not len(bounds.values):
         return Completion(cells, slopes, variances)
-    log_limits = bounds.values
+    expected = beta[bounds.items]
     if offsets is not None:
         exact = exact.holding((exact.values * np.exp(-offsets)).astype(times.dtype))
-        bounds = bounds.holding(log_limits - offsets[marked])
+        bounds, expected = (
+            bounds.holding(bounds.values - offsets[marked]),
+            expected + offsets[marked],
+        )
     found = posterior(Rows(exact, np.ones(cells.rows), bounds=bounds), alpha, beta, *prior)
-    speed = bounds.by_row(mean + variance * found.pull)
-    sd = bounds.by_row(np.sqrt(np.maximum(variance - variance**2 * found.precision, 0)))
     own = alpha[bounds.items]
-    z = own * (beta[bounds.items] - bounds.values - speed - np.array([sd, -sd]))
-    hazard, known = hazards(z)
-    fast, slow = (z + hazard) / own
-    expected = np.exp(log_limits + 0.5 * (fast + slow))
-    times[marked] = np.where(bounds.by_row(usable), expected, times[marked])
-    slopes[marked], variances[marked] = 0.5 * (slow - fast), (1 - known.mean(axis=0)) / own**2
+    residual, linear, quadratic = found.scores[:, 0] / own
+    expected += residual - bounds.by_row(found.speed)
+    times[marked] = np.where(bounds.by_row(usable), np.exp(expected), times[marked])
+    slopes[marked] = linear - bounds.by_row(found.sd)
+    variances[marked] = (1 - found.information[0]) / own**2 + quadratic**2
     return Completion(cells.holding(times), slopes, variances)

@@ -1,10 +1,10 @@
 """Standard errors where times are censored, from the observed information by Louis's identity.
 
-Every term of a person's log-likelihood is a function ℓ(z) of z = α(β − τ − log time): an exact
-time, a censored one, and the prior, whose β is the mean speed and whose α is 1/σ. Each is taken as
-quadratic around the posterior mean of τ, with slope λ and curvature −κ. The information is then
-each term's own, less the posterior variance of the scores, which has rank two. Censoring ties β to
-α, so one matrix holds (β, log α, μ, −log σ, γ). In a large pool, items are taken one by one.
+That is the posterior mean of the information given τ, less the posterior variance of the scores.
+The scores are expanded in orthonormal polynomials of τ up to the second degree, which is exact but
+for those of censored times. The prior counts as one more exact time, whose β is the mean speed and
+whose α is 1/σ. Censoring ties β to α, so one matrix holds (β, log α, μ, −log σ, γ). In a large pool,
+items are taken one by one.
 """
 
 from typing import Any, NamedTuple
@@ -13,14 +13,15 @@ import numpy as np
 from scipy import sparse
 
 from fastrt.choices import MAX_HESSIAN_ITEMS
+from fastrt.data.cells import Cells
 from fastrt.data.core import Data
 from fastrt.estimation.background import Background, membership
-from fastrt.runtime.arrays import Floats
+from fastrt.runtime.arrays import Floats, Ints
 from fastrt.runtime.blocks import Blocks
 from fastrt.timing.group_errors import check_effects, covariance_of, leaning
 from fastrt.timing.groups import GroupLikelihood
 from fastrt.timing.likelihood import Likelihood, Rows, Summary
-from fastrt.timing.tobit import hazards, posterior, rows_of, usable_rows
+from fastrt.timing.tobit import posterior, rows_of, usable_rows
 from fastrt.timing.uncertainty import Errors, dense, item_errors
 
 _LEAST_SD = 1e-3
@@ -35,65 +36,83 @@ class _Estimates(NamedTuple):
     whole: bool  # whether the items are in the matrix
 
 
-class _Terms(NamedTuple):
-    """By person and item, or for the prior by person alone."""
-
-    first: Any  # αλ, the score of β
-    bend: Any  # α²κ
-    second: Any  # the score of log α at the posterior mean
-    crossed: Any  # α(κz − λ), its derivative by τ
-    own: Any  # its own information
-
-
-def _terms(alpha: Floats, z: Floats, slope: Floats, bend: Any, exact: Any) -> _Terms:
-    crossed = bend * z - slope
-    return _Terms(
-        alpha * slope, alpha * alpha * bend, exact + z * slope, alpha * crossed, z * crossed
-    )
-
-
-def _item_terms(rows: Rows, at: _Estimates, speed: Floats) -> _Terms:
-    cells, bounds = rows.cells, rows.bounds
-    exact = cells.observed() & (at.alpha > 0)[cells.items]
-    alpha = exact * at.alpha[cells.items]
-    logs = np.log(np.where(exact, cells.values, 1), dtype=float)
-    z = alpha * (at.beta[cells.items] - logs - cells.by_row(speed))
-    terms = _Terms(*map(cells.matrix, _terms(alpha, z, -z, 1.0, exact)))
-    if bounds is None:
-        return terms
-    alpha = at.alpha[bounds.items]
-    z = alpha * (at.beta[bounds.items] - bounds.values - bounds.by_row(speed))
-    censored = _terms(alpha, z, *hazards(z), 0.0)
-    if cells.sparse:
-        return _Terms(
-            *(own + bounds.matrix(more) for own, more in zip(terms, censored, strict=True))
-        )
-    places = bounds.by_row(np.arange(bounds.rows)), bounds.items
-    for own, more in zip(terms, censored, strict=True):
-        own[places] = more
-    return terms
-
-
 class _Persons:
-    """The terms of some rows."""
+    """Some rows, with z = α(β − τ − log time) at the posterior mean of τ."""
 
     def __init__(self, rows: Rows, at: _Estimates) -> None:
-        size, self.whole = len(rows.mass), at.whole
+        size, cells = len(rows.mass), rows.cells
+        none = Cells(np.zeros(0), cells.names, cells.items[:0], np.zeros(size + 1, np.int64))
+        self.cells, self.bounds, self.at = cells, rows.bounds or none, at
         groups = np.zeros(size, int) if rows.groups is None else rows.groups
         self.regressors = np.zeros((size, 0)) if rows.groups is None else rows.regressors
         self.members, sd = membership(groups, len(at.sd)), at.sd[groups]
         mean = at.mean[groups] + self.regressors @ at.effects
-        z = -sd * posterior(rows, at.alpha, at.beta, mean, sd * sd).pull
-        self.items, self.prior = (
-            _item_terms(rows, at, mean - sd * z),
-            _terms(1 / sd, z, -z, 1.0, 1.0),
+        self.found = posterior(rows._replace(bounds=self.bounds), at.alpha, at.beta, mean, sd * sd)
+        seen = cells.observed()
+        alpha, gaps = (
+            seen * at.alpha[cells.items],
+            np.log(np.fmax(cells.values, ~seen), dtype=float),
         )
-        self.doubt = 1 / (self.items.bend @ np.ones(len(at.alpha)) + self.prior.bend)
+        gaps -= at.beta[cells.items]
+        gaps += cells.by_row(self.found.speed)
+        self.precision = alpha * alpha
+        self.pull = gaps * self.precision  # −αz
+        self.squares = gaps * self.pull
+        self.prior_precision, self.prior_pull = 1 / (sd * sd), self.found.pull
+        self.prior_squares = (sd * self.found.pull) ** 2
+
+    def _scores(self, degree: int, exact: tuple[Any, Any, Any], spread: Any) -> tuple[Any, Any]:
+        """Of β and log α. `exact` are α², −αz and z², and `spread` fits a row's value to them."""
+        (precision, pull, squares), found = exact, self.found
+        if degree == 0:
+            return pull, (precision > 0) - squares - precision * spread(found.sd**2)
+        by_alpha = precision * spread(-found.square[degree - 1])
+        if degree == 2:
+            return np.zeros(pull.shape), by_alpha
+        by_alpha -= pull * spread(2 * found.sd)
+        return precision * spread(found.sd), by_alpha
+
+    def item_scores(self, degree: int) -> list[Any]:
+        """Their coefficients of this degree: for β and for log α, by person and item."""
+        cells, bounds, (of_beta, of_alpha) = self.cells, self.bounds, self.found.scores[degree]
+        exact = self._scores(degree, (self.precision, self.pull, self.squares), cells.by_row)
+        scores, censored = (
+            list(map(cells.matrix, exact)),
+            (of_beta * self.at.alpha[bounds.items], of_alpha),
+        )
+        if cells.sparse:
+            return [own + bounds.matrix(more) for own, more in zip(scores, censored, strict=True)]
+        places = bounds.by_row(np.arange(bounds.rows) * len(cells.names)) + bounds.items
+        for own, more in zip(scores, censored, strict=True):
+            own.put(places, more)
+        return scores
+
+    def prior_scores(self, degree: int) -> tuple[Floats, Floats]:
+        exact = self.prior_precision, self.prior_pull, self.prior_squares
+        return self._scores(degree, exact, np.asarray)
+
+    def item_information(self, mass: Floats) -> Floats:
+        """Given τ: on β, on both and on log α."""
+        cells, bounds, alpha = self.cells, self.bounds, self.at.alpha
+        precision, pull, squares = map(cells.matrix, (self.precision, self.pull, self.squares))
+        on_alpha = mass @ squares + (mass * self.found.sd**2) @ precision
+        exact = np.array([mass @ precision, -2 * (mass @ pull), 2 * on_alpha])
+        censored = list(map(bounds.item_sums, self.found.information * bounds.by_row(mass)))
+        return exact + np.array([alpha * alpha, alpha, alpha > 0]) * censored
+
+    def prior_information(self, mass: Floats) -> Floats:
+        """Given τ: on (μ, −log σ, γ)."""
+        ones, zeros = np.ones(len(mass)), np.zeros(len(mass))
+        means, spreads = self.loads([], ones, zeros), self.loads([], zeros, ones)
+        crossed = dense(means.T @ (spreads * (-2 * mass * self.prior_pull)[:, None]))
+        squares = self.prior_squares + self.prior_precision * self.found.sd**2
+        own = _products(means, mass * self.prior_precision) + _products(spreads, 2 * mass * squares)
+        return own + crossed + crossed.T
 
     def loads(self, of_items: list[Any], by_mean: Floats, by_spread: Floats) -> Any:
         """By person and parameter."""
         columns = [
-            *(of_items if self.whole else []),
+            *(of_items if self.at.whole else []),
             self.members * by_mean[:, None],
             self.members * by_spread[:, None],
             self.regressors * by_mean[:, None],
@@ -102,58 +121,47 @@ class _Persons:
             return sparse.hstack(list(map(sparse.csr_array, columns)), "csr")
         return np.hstack(columns)
 
+    def score_products(self, degree: int, weights: Floats) -> tuple[Floats, Floats]:
+        """The matrix; and by item, the entries that it lacks in a large pool."""
+        by_beta, by_alpha = self.item_scores(degree)
+        matrix = _products(self.loads([by_beta, by_alpha], *self.prior_scores(degree)), weights)
+        if self.at.whole:
+            return matrix, np.zeros((3, len(self.at.alpha)))
+        pairs = by_beta * by_beta, by_beta * by_alpha, by_alpha * by_alpha
+        return matrix, np.array([weights @ own for own in pairs])
+
 
 def _products(loads: Any, weights: Floats) -> Floats:
-    scaled = loads * np.sqrt(weights)[:, None]
+    scaled = loads if (weights == 1).all() else loads * np.sqrt(weights)[:, None]
     return dense(scaled.T @ scaled)
 
 
-def _pairs(first: Any, second: Any, weights: Floats) -> Floats:
-    """By item, the entries of its own symmetric matrix."""
-    return np.array([weights @ own for own in (first * first, first * second, second * second)])
-
-
-def _chunk_information(rows: Rows, at: _Estimates) -> tuple[Floats, Floats]:
-    """The matrix, without the items' own information, and that by item."""
+def _chunk_information(chunk: tuple[Rows, Ints], at: _Estimates) -> tuple[Floats, Floats]:
+    """The matrix, and by item what is still to be added to it."""
+    rows = chunk[0].take(chunk[1])
     persons, mass = _Persons(rows, at), rows.mass
-    items, prior, doubt = persons.items, persons.prior, persons.doubt
-    by_item = np.array([mass @ own for own in (items.bend, items.crossed, items.own)])
-    by_item[2] += 2 * (mass * doubt) @ items.bend
-    linear = persons.loads([items.bend, items.crossed], prior.bend, prior.crossed)
-    matrix, none = -_products(linear, mass * doubt), np.zeros(len(mass))
-    first = len(at.alpha) * at.whole  # No β has a quadratic score.
-    quadratic = persons.loads([items.bend], none, prior.bend)
-    matrix[first:, first:] -= _products(quadratic, 2 * mass * doubt**2)
-    if not at.whole:
-        by_item -= _pairs(items.bend, items.crossed, mass * doubt)
-        by_item[2] -= (2 * mass * doubt**2) @ (items.bend * items.bend)
-    persons.whole = False
-    means, spreads = persons.loads([], none + 1, none), persons.loads([], none, none + 1)
-    crossed = dense(means.T @ (spreads * (mass * prior.crossed)[:, None]))
-    own = _products(spreads, mass * (prior.own + 2 * doubt * prior.bend))
-    matrix[2 * first :, 2 * first :] += (
-        _products(means, mass * prior.bend) + crossed + crossed.T + own
-    )
-    return matrix, by_item
+    linear, quadratic = persons.score_products(1, mass), persons.score_products(2, mass)
+    matrix, of_prior = -linear[0] - quadratic[0], persons.prior_information(mass)
+    matrix[-len(of_prior) :, -len(of_prior) :] += of_prior
+    return matrix, persons.item_information(mass) - linear[1] - quadratic[1]
 
 
 def _information(summary: Summary, at: _Estimates) -> tuple[Any, ...]:
-    chunks = (rows.take(own) for rows in summary.rows for own in rows.cells.chunks())
-    return Blocks(chunks).total(_chunk_information, at) if summary.rows else (0.0, 0.0)
+    chunks = [(rows, own) for rows in summary.rows for own in rows.cells.chunks()]
+    return Blocks(chunks).total(_chunk_information, at) if chunks else (0.0, 0.0)
 
 
 def _score_products(
     block: Data, at: _Estimates, limits: Floats, background: Background | None
 ) -> tuple[Any, ...]:
     """Σ weight² · score · scoreᵀ, likewise."""
-    matrix = by_item = 0.0
+    matrix: Any = 0.0
+    by_item: Any = 0.0
     for chunk in map(block.take, block.cells("times").chunks()):
         rows = np.flatnonzero(usable_rows(chunk, limits))
-        persons, mass = _Persons(rows_of(chunk, rows, limits, background), at), chunk.mass(2)[rows]
-        items, prior, doubt = persons.items, persons.prior, persons.doubt
-        scores = [items.first, items.second - items.bend * doubt[:, None]]
-        loads = persons.loads(scores, prior.first, prior.second - prior.bend * doubt)
-        matrix, by_item = matrix + _products(loads, mass), by_item + _pairs(*scores, mass)
+        persons = _Persons(rows_of(chunk, rows, limits, background), at)
+        products = persons.score_products(0, chunk.mass(2)[rows])
+        matrix, by_item = matrix + products[0], by_item + products[1]
     return matrix, by_item
 
 
@@ -164,7 +172,7 @@ def _own_variances(by_item: Floats, products: Floats | None) -> Floats:
         inverse = np.array([[on_alpha, -crossed], [-crossed, on_beta]])
         inverse /= on_beta * on_alpha - crossed**2
         if products is None:
-            return inverse.diagonal().T
+            return inverse[[0, 1], [0, 1]]
         return np.einsum("aji,jki,aki->ai", inverse, products[[[0, 1], [1, 2]]], inverse)
 
 

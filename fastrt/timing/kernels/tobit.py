@@ -14,7 +14,7 @@ from fastrt.data.cells import Layout
 from fastrt.data.kernels.tiles import load_tile, new_tile
 from fastrt.runtime.arrays import Floats
 from fastrt.runtime.compile import Kernel, allocating, helper, inlined
-from fastrt.runtime.numerics import _polynomial, exp, log, scratch, share
+from fastrt.runtime.numerics import _polynomial, add_to, clear, exp, log, scratch, share
 from fastrt.runtime.simd import (
     LANES,
     Vec,
@@ -36,7 +36,7 @@ from fastrt.runtime.simd import (
 )
 from fastrt.timing.kernels.lognormal import LOG_2PI, add_errors
 
-MOST_NODES = 48
+MOST_NODES, ROW_TERMS, CELL_TERMS = 48, 4, 9
 # With this many nodes for each unit of (Σb⁴)^¼, a person's log-likelihood is within about 1e-6.
 _FEWEST_NODES, _NODES_BY_BEND = 3.0, 5.5
 _NEAR_MODE, _MOST_STEPS = 0.15, 50  # in posterior SDs
@@ -72,6 +72,15 @@ class Censored(NamedTuple):
     hazards: Floats  # φ/Φ, by node and cell
     nodes: Floats
     chances: Floats
+    sums: Floats
+
+
+class Details(NamedTuple):
+    """Posterior means, alone and times p₁ and p₂, the orthonormal polynomials in τ. λ is the hazard
+    φ/Φ, and κ = λ(λ + z). Both arrays are empty where they are not wanted."""
+
+    by_row: Floats  # τ, then with d = τ − E τ: d·p₁, d²·p₁ and d²·p₂; padded by LANES
+    by_cell: Floats  # λ and zλ; both times p₁; both times p₂; κ, κz − λ, and that times z
 
 
 @allocating
@@ -81,7 +90,14 @@ def _new_censored(longest: int) -> Censored:
         scratch(longest, LANES),
         scratch(MOST_NODES * longest, LANES),
     )
-    return Censored(z, b, hazards, scratch(MOST_NODES, LANES), scratch(MOST_NODES, LANES))
+    return Censored(
+        z,
+        b,
+        hazards,
+        scratch(MOST_NODES, LANES),
+        scratch(MOST_NODES, LANES),
+        scratch(CELL_TERMS, LANES),
+    )
 
 
 @inlined
@@ -177,6 +193,61 @@ def _integrate(own: Censored, width: int, rules: Floats, sizes: Vec) -> tuple[in
     return size, highest + log(total * spread)
 
 
+@inlined
+def _moments_of_u(own: Censored, size: int) -> tuple[Vec, Vec, Vec, Vec]:
+    """The mean, and the second to fourth central moments."""
+    mean = second = third = fourth = splat(0.0)
+    for node in range(size):
+        mean += load(own.chances, node) * load(own.nodes, node)
+    for node in range(size):
+        offset = load(own.nodes, node) - mean
+        term = load(own.chances, node) * offset * offset
+        second, third, fourth = (
+            second + term,
+            third + term * offset,
+            fourth + term * offset * offset,
+        )
+    return mean, second, third, fourth
+
+
+@helper
+def _expand(
+    bounds: Layout, first: int, own: Censored, shape: tuple[int, int], sd: Vec, out: Details
+) -> None:
+    """Fill the details of a tile, but for the mean. `sd` is the unit of u."""
+    (size, width), sums, starts = shape, own.sums, bounds.starts
+    mean, second, third, fourth = _moments_of_u(own, size)
+    unit, rest = sqrt(second), sqrt(fourth - second * second - third * third / second)
+    store(sd * unit, out.by_row, 1, first)
+    store(sd * sd * third / unit, out.by_row, 2, first)
+    store(sd * sd * rest, out.by_row, 3, first)
+    by_unit, by_rest, skew = 1.0 / unit, 1.0 / rest, third / second
+    for k in range(width):
+        clear(sums, CELL_TERMS, LANES)
+        for node in range(size):
+            u, hazard = load(own.nodes, node), load(own.hazards, node * width + k)
+            z, offset = load(own.z, k) - load(own.b, k) * u, u - mean
+            linear, quadratic = offset * by_unit, (offset * (offset - skew) - second) * by_rest
+            term = load(own.chances, node) * hazard
+            bend = term * (hazard + z)
+            crossed = bend * z - term
+            of_scores = (
+                term,
+                term * z,
+                term * linear,
+                term * z * linear,
+                term * quadratic,
+                term * z * quadratic,
+            )
+            terms = (*of_scores, bend, crossed, z * crossed)
+            for row in range(CELL_TERMS):
+                add_to(terms[row], sums, row, 0)
+        for person in range(min(LANES, bounds.rows - first)):
+            if starts[first + person] + k < starts[first + person + 1]:
+                for row in range(CELL_TERMS):
+                    out.by_cell[row, starts[first + person] + k] = sums[row, person]
+
+
 @helper
 def _add_censored(
     bounds: Layout, first: int, own: Censored, shape: tuple[int, int], weight: Vec, sums: Floats
@@ -214,6 +285,7 @@ def censored_moments(
     totals: Floats,
     bounds: Layout,
     rules: Floats,
+    details: Details,
 ) -> None:
     """As `lognormal.moments`, with expectations over the censored times too.
 
@@ -237,12 +309,10 @@ def censored_moments(
         censored = _stage(bounds, first, alpha, beta, own)
         sizes, log_alphas = _standardise(own, censored, tau, sd)
         size, log_chance = _integrate(own, censored, rules, sizes)
-        shift = spread = splat(0.0)
-        for node in range(size):
-            shift += load(own.chances, node) * load(own.nodes, node)
-        for node in range(size):
-            offset = load(own.nodes, node) - shift
-            spread += load(own.chances, node) * offset * offset
+        shift, spread, _, _ = _moments_of_u(own, size)
+        if details.by_row.size:
+            store(tau + sd * shift, details.by_row, 0, first)
+            _expand(bounds, first, own, (size, censored), sd, details)
         _add_censored(bounds, first, own, (size, censored), weight, of_censored)
         posterior, ends = (tau + sd * shift, sd * sd * spread), first + LANES >= stop
         squares = add_errors(cells, tile, width, weight, posterior, sums, per_item[part], ends)
