@@ -47,11 +47,13 @@ def maximize(
     *,
     memory: int = MEMORY,
     escaped: Callable[[Floats], Any] | None = None,
+    blur: float = 0.0,
 ) -> Ascent:
     """Climb from `point` until the next step is under `tolerance` in every coordinate.
 
     `evaluate` returns None outside the objective's domain. Use no `memory` where the curvature
-    is exact. The climb ends, unconverged, where `escaped` says so.
+    is exact. The climb ends, unconverged, where `escaped` says so. `blur` is an error of the
+    values beyond their usual one.
     """
     history, count = np.empty((memory, 2, len(point.x))), 0
     for _ in range(steps):
@@ -65,7 +67,7 @@ def maximize(
         if longest > 1:
             step = step / max(1.0, (lengths / (1 + 0.3 * np.abs(point.x))).max())
         # Rounding and the choice of quadrature grid blur values by this much.
-        floor = point.value - 1e-10 * abs(point.value)
+        floor = point.value - 1e-10 * abs(point.value) - blur
         for _ in range(20):
             trial = evaluate(point.x + step)
             if trial is not None and trial.value >= floor:

@@ -161,9 +161,14 @@ class GroupLikelihood(Likelihood):
         log_sd = np.log(np.abs(held_sd))
         offsets = np.array([log_sd - self.usual_log_sd, mean - self.shares.dot(mean)])
         pulls = self.holds * offsets
+        by_beta, by_alpha = self.by_items(precision, sums)
+        if self.censoring is not None:
+            # Shifting all β and μ changes nothing, which quadrature must not be allowed to blur.
+            per_group[3] -= self.shares * (per_group[3].sum() + by_beta.sum())
         gradient = np.concatenate(
             [
-                *self.by_items(precision, sums),
+                by_beta,
+                by_alpha,
                 2 * sd * sums.by_variance - pulls[0] / held_sd,
                 per_group[3] - pulls[1] + self.shares * pulls[1].sum(),
                 by_effect,

@@ -20,6 +20,7 @@ from fastrt.runtime.compile import parts_for
 from fastrt.timing.kernels import lognormal
 
 _NO_PRIORS = np.zeros((2, 0))
+_UNCENSORED = 1, 0, 2  # what an exact time tells of β, of both and of log α, for α = 1
 
 
 class Rows(NamedTuple):
@@ -170,9 +171,15 @@ class Likelihood:
         """The gradient by β and by log α."""
         return -precision * sums.errors, sums.seen - precision * (sums.squares + self.ridge)
 
+    @property
+    def efficiency(self) -> Any:
+        """By item, the share of its information that censoring leaves."""
+        on_beta, crossed, on_alpha = _UNCENSORED if self.censoring is None else self.censoring
+        return (on_beta * on_alpha - crossed**2) / (2 * np.maximum(on_beta, on_alpha / 2))
+
     def on_items(self, precision: Floats, sums: Moments) -> tuple[Floats, Floats]:
         """Roughly the information on β and on log α."""
-        on_beta, _, on_alpha = (1, 0, 2) if self.censoring is None else self.censoring
+        on_beta, _, on_alpha = _UNCENSORED if self.censoring is None else self.censoring
         return on_beta * precision * sums.seen, on_alpha * sums.seen
 
     def untangled(self, step: Floats, alpha: Floats) -> Floats:

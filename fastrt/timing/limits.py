@@ -117,10 +117,10 @@ def with_limits(blocks: Blocks[Data], bank: ItemBank) -> Blocks[Data]:
 def count_censored(block: Data, limits: Floats) -> tuple[Floats]:
     """By item number, the persons who have a censored time, and those who have any time."""
     cells = block.cells("times")
-    marks = censored_cells(cells, limits), cells.observed()
-    if block.counts is None:
-        return (np.array([cells.item_sums(marked) for marked in marks]),)
-    return (np.array([cells.item_sums(marked * cells.by_row(block.counts)) for marked in marks]),)
+    marks: Any = censored_cells(cells, limits), cells.observed()
+    if block.counts is not None:
+        marks = tuple(marked * cells.by_row(block.counts) for marked in marks)
+    return (np.array(list(map(cells.item_sums, marks))),)
 
 
 def describe_limits(

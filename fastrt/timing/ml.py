@@ -29,7 +29,7 @@ _SWAMPING, _SURE_PERSONS, _SURE_ITEMS = 4.0, 100, 5
 _RARE_TIMES, _RARE_SHARE = 10, 0.05
 # In a large pool the last digits take half the climb, and lie far below any standard error.
 _POOL_TOLERANCE = 1e-5
-_CENSORED_TOLERANCE = 1e-6  # about the error of the quadrature
+_QUADRATURE_ERROR = 1e-6  # for a person with censored times
 
 
 class Estimate(NamedTuple):
@@ -83,12 +83,12 @@ def estimate_ml(
         tolerance = max(tolerance, _POOL_TOLERANCE)
     if sample.limits is None:
         plain = moments(summaries, np.ones(items), np.zeros(items), 0.0)
-        censoring, hopeless = None, np.zeros(items, bool)
+        censoring, hopeless, blur = None, np.zeros(items, bool), 0.0
     else:
         from fastrt.timing.tobit import margins
 
         plain, censoring, hopeless = margins(summaries, sample.limits)
-        tolerance = max(tolerance, _CENSORED_TOLERANCE)
+        tolerance, blur = max(tolerance, _QUADRATURE_ERROR), _QUADRATURE_ERROR * mass
     seen = np.where(plain.seen > 0, plain.seen, 1)
     means = -plain.errors / seen
     variances = plain.squares / seen - means**2
@@ -131,7 +131,9 @@ def estimate_ml(
                 + " ".join(describe_set_aside(set_aside, "time model"))
             )
         x = model.start(x)
-        ascent = maximize(model, model(x), tolerance, 500, escaped=lambda x: excess(x).max() > 1)
+        ascent = maximize(
+            model, model(x), tolerance, 500, escaped=lambda x: excess(x).max() > 1, blur=blur
+        )
         # Slow runaways flatten the likelihood so much that the climb stalls before the bound.
         worst = excess(ascent.x)
         if worst.max() < 1 and (ascent.converged or worst.max() < 0.2):

@@ -97,7 +97,7 @@ def estimate_robust(
         x[sds] /= math.sqrt(_truncated_moments(speed_cut)[0])
         estimate = estimate._replace(x=x)
         # One time crossing the cut moves a thinly seen item by about 4 / its persons.
-        noise = 8 / np.tile(np.maximum(estimate.seen, 1), 2)
+        noise = 8 / np.tile(np.maximum(estimate.seen * estimate.model.efficiency, 1), 2)
         moved = (np.abs(x - before.x) * estimate.model.movable)[: alphas.stop]
         if settled := number > _DEEP_ROUNDS and (moved < _SETTLED + noise).all():
             break

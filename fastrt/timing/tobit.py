@@ -49,9 +49,9 @@ def split_cells(cells: Cells, limits: Floats) -> tuple[Cells, Cells]:
     """The exact times, and sparse cells with the log limit of each censored one."""
     marked = censored_cells(cells, limits)
     places = np.flatnonzero(marked)
-    items = np.broadcast_to(cells.items, marked.shape).ravel()[places]
+    items = (cells.items if cells.sparse else np.tile(cells.items, cells.rows)).take(places)
     firsts = cells.starts if cells.sparse else np.arange(cells.rows + 1) * cells.longest
-    bounds = Cells(np.log(limits)[items], cells.names, items, np.searchsorted(places, firsts))
+    bounds = Cells(np.log(limits).take(items), cells.names, items, np.searchsorted(places, firsts))
     return cells.holding(cells.values * ~marked), bounds
 
 

@@ -37,8 +37,8 @@ from fastrt.runtime.simd import (
 from fastrt.timing.kernels.lognormal import LOG_2PI, add_errors
 
 MOST_NODES, ROW_TERMS, CELL_TERMS = 48, 4, 9
-# With this many nodes for each unit of (Σb⁴)^¼, a person's log-likelihood is within about 1e-6.
-_FEWEST_NODES, _NODES_BY_BEND = 3.0, 5.5
+# The nodes, as a quadratic in (Σb⁴)^¼, that keep a person's log-likelihood within about 1e-6.
+_NODE_SERIES = 3.0, 4.7, 2.0
 _NEAR_MODE, _MOST_STEPS = 0.15, 50  # in posterior SDs
 _CERTAIN = 20.0  # the z of a lane that has no such cell
 _LEAST_VARIANCE = 1e-10
@@ -141,7 +141,8 @@ def _standardise(own: Censored, width: int, mean: Vec, sd: Vec) -> tuple[Vec, Ve
         product *= where(alpha > 0.0, alpha, 1.0)
         if k % LANES == LANES - 1:
             logs, product = logs + log(product), splat(1.0)
-    nodes = nearest_integer(_FEWEST_NODES + _NODES_BY_BEND * sqrt(sqrt(bend)))
+    bend = sqrt(sqrt(bend))
+    nodes = nearest_integer(_NODE_SERIES[0] + bend * (_NODE_SERIES[1] + bend * _NODE_SERIES[2]))
     return minimum(nodes, MOST_NODES), logs + log(product)
 
 
