@@ -65,7 +65,7 @@ def _settled(events: Floats, tested: Floats, level: float) -> tuple[Floats, Floa
     for number in range(_ROUNDS):
         p = _tail(events, tested, weights, variation, level)
         weights = _weights(tested, rate, variation, p >= _OUTLYING)
-        rate = max((weights @ events + 0.5) / max(weights @ tested, 1), level)
+        rate = max(float(weights @ events + 0.5) / max(float(weights @ tested), 1), level)
         if number >= _ROUNDS // 3:
             expected = rate * tested
             beyond_poisson = weights**2 @ ((events - expected) ** 2 - events)
@@ -77,7 +77,7 @@ def _shared_flags(groups: Ints, clusters: Ints, flagged: Bools, size: int) -> Fl
     """By group. One chance likeness flags two persons, so k of a cluster are k − 1 events."""
     members = np.column_stack([groups, clusters])[flagged & (clusters > 0)]
     present, sizes = np.unique(members, axis=0, return_counts=True)
-    return np.bincount(present[:, 0], sizes > 1, size)
+    return np.bincount(present[:, 0], sizes > 1, size).astype(float)
 
 
 def excess_flags(
@@ -85,8 +85,8 @@ def excess_flags(
 ) -> Excess:
     """Each row has its group's number, a p-value or NaN, and its cluster or 0."""
     size, flagged = int(groups.max(initial=-1)) + 1, (p < level) & (frequencies > 0)
-    tested = np.bincount(groups, frequencies * np.isfinite(p), size)
-    flags = np.bincount(groups, frequencies * flagged, size)
+    tested = np.bincount(groups, frequencies * np.isfinite(p), size).astype(float)
+    flags = np.bincount(groups, frequencies * flagged, size).astype(float)
     judged = (tested > 0) & (_others(tested) >= _FEWEST_OTHERS)
     if not judged.any():
         unknown = np.full(size, np.nan)

@@ -59,7 +59,9 @@ class GroupFlags:
     def of_rows(cls, labels: Any, amounts: Mapping[Sum, Floats]) -> "GroupFlags":
         encoded = labels.fill_null(MISSING).dictionary_encode()
         numbers, size = encoded.indices.to_numpy(), len(encoded.dictionary)
-        sums = {name: np.bincount(numbers, own, size) for name, own in amounts.items()}
+        sums: dict[Sum, Floats] = {
+            name: np.bincount(numbers, own, size).astype(float) for name, own in amounts.items()
+        }
         return cls(encoded.dictionary, sums)
 
     def __add__(self, other: "GroupFlags") -> "GroupFlags":
@@ -76,7 +78,7 @@ class GroupFlags:
     def _rates(self) -> dict[str, Floats]:
         """By test, with the headline first. NaN where nobody was tested."""
         tests = dict.fromkeys(name.test for name in self.sums if name.test)
-        rates = {}
+        rates = dict[str, Floats]()
         for test in sorted(tests, key=lambda test: test != HEADLINE):
             flagged, tested = (self.sums[Sum(whom, test, True)] for whom in ("flagged", "tested"))
             rates[test] = flagged / np.where(tested > 0, tested, np.nan)
