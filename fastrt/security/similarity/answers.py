@@ -51,15 +51,19 @@ def _flat(cells: Cells, values: Array) -> Sheets:
     return Sheets(starts, np.tile(cells.items.astype(np.int32), cells.rows), values.ravel())
 
 
+def _ranks(texts: list[str]) -> Ints:
+    """Numbers that do not depend on which text came first in the data."""
+    return np.unique(texts, return_inverse=True)[1].astype(np.int32)
+
+
 def _labels(data: Data, scores: Cells) -> tuple[Array, Bools]:
     """Each cell's option, or else its score, or -1; and which items have options."""
     labels = scores.values.astype(np.int32)
     if data.choices is None or data.key is None:
         return labels, np.zeros(len(scores.names), bool)
     keyed = np.array([data.key.get(name, SCORED) != SCORED for name in scores.names])
-    texts = np.array(data.choices.labels)
-    ranks = np.unique(texts, return_inverse=True)[1].astype(np.int32)
-    ranks[np.isin(texts, ("", OMITTED))] = -1
+    ranks = _ranks(data.choices.labels)
+    ranks[np.isin(data.choices.labels, ("", OMITTED))] = -1
     np.copyto(labels, ranks[data.choices.cells.values], where=keyed[scores.items] & (labels >= 0))
     return labels, keyed
 
@@ -72,9 +76,11 @@ def _is_rapid(data: Data, bank: ItemBank, scores: Cells, answers: Sheets) -> Boo
     times, numbers = data.times, {name: number for number, name in enumerate(scores.names)}
     items = np.array([numbers.get(name, -1) for name in times.names])
     limits = np.where(items < 0, 0, thresholds(bank)[bank.match(scores, "responses")][items])
-    quick = _flat(times, times.observed() & (times.values < limits[times.items]))
-    if quick.options.any():
-        quick, firsts = only(quick, quick.options), np.arange(len(data)) * len(numbers)
+    if (under := times.observed() & (times.values < limits[times.items])).any():
+        quick, firsts = (
+            only(_flat(times, under), under.ravel()),
+            np.arange(len(data)) * len(numbers),
+        )
         places = np.repeat(firsts, np.diff(quick.starts)) + items[quick.items]
         rapid = np.isin(np.repeat(firsts, np.diff(answers.starts)) + answers.items, places)
     return rapid
@@ -96,7 +102,7 @@ def _numbered(
     scores = np.take_along_axis(score_of, labels, 1)
     right = binary[:, None] & (scores > 0)
     by_score = np.where(right, _GUESSED_RIGHT, 1 - _GUESSED_RIGHT)
-    guessed = chosen * np.where((binary & ~keyed)[:, None], by_score, 1)
+    guessed = np.where(chosen, np.where((binary & ~keyed)[:, None], by_score, 1.0), 0.0)
     guessed[~chosen[:, 0], 0] = 1
     guessed /= guessed.sum(axis=1, keepdims=True)
     sheets = labelled._replace(options=numbers.ravel()[slots])
@@ -106,11 +112,11 @@ def _numbered(
 
 def _add_times(times: Cells, prints: Array) -> Bools:
     """Mix the times into the fingerprints. Says whose vary enough to tell records apart."""
-    telling = np.zeros(times.rows, bool)
+    telling, ranks = np.zeros(times.rows, bool), _ranks(times.names)
     for rows in times.chunks():
         own = times.take(rows).as_sparse()
         seconds, mixed = own.values.astype(float), prints[rows[0] : rows[-1] + 1]
-        fingerprints(own.starts, own.items.astype(np.int32), seconds.view(np.int64), mixed)
+        fingerprints(own.starts, ranks[own.items], seconds.view(np.int64), mixed)
         changes = own.row_counts(np.diff(seconds, prepend=0) != 0)
         telling[rows] = changes >= FEWEST_COMMON // 2
     return telling
@@ -128,7 +134,7 @@ def gather(data: Data, bank: ItemBank, groups: Ints) -> Answers:
     sheets, options = _numbered(only(labelled, kept), scores.values.ravel()[kept], keyed, binary)
 
     prints, counts = np.zeros(len(data), np.uint64), data.mass(0)
-    fingerprints(*sheets, prints)
+    fingerprints(sheets.starts, _ranks(scores.names)[sheets.items], sheets.options, prints)
     timed = np.zeros(len(data), bool) if data.times is None else _add_times(data.times, prints)
     rows = np.lexsort((counts, prints, groups))
     rows = rows[((np.diff(sheets.starts) >= FEWEST_COMMON) & (groups >= 0) & (counts > 0))[rows]]

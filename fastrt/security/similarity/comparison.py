@@ -26,8 +26,8 @@ from fastrt.security.similarity.significance import Verdict, judge
 
 MAX_PAIRS = 20_000_000_000  # those of 200,000 persons
 FEWEST_PERSONS = 30
-# A second pass leaves out those with such a ring score, if they are so many.
-_RING_SCORE, _DISTORTING_SHARE, _DISTORTING_PERSONS = 4.0, 0.01, 5
+# So many persons in rings call for a second pass.
+_DISTORTING_SHARE, _DISTORTING_PERSONS = 0.01, 5
 
 Progress = Callable[[int, int], None]
 
@@ -121,7 +121,7 @@ def _examine(
 
     if (found := against(~crowds)) is None:
         return None
-    rings = (found.evidence.plain | (found.verdict.ring > _RING_SCORE)) & ~crowds
+    rings = (found.evidence.plain | found.verdict.in_ring) & ~crowds
     distorting = np.count_nonzero(rings) >= max(_DISTORTING_SHARE * len(rings), _DISTORTING_PERSONS)
     if distorting and np.count_nonzero(~crowds & ~rings) >= FEWEST_PERSONS:
         return against(~crowds & ~rings) or found
@@ -143,7 +143,7 @@ def _describe_duplicates(data: Data, answers: Answers) -> list[str]:
 
 
 def _describe(answers: Answers, model: Model, evidence: Evidence, pairs: Pairs) -> list[str]:
-    compared, notes = np.count_nonzero(evidence.others), []
+    compared, notes = int(np.count_nonzero(evidence.others)), []
     what = "chosen options" if answers.keyed else "scores"
     notes.append(f"Similarity: compared the {what} of {counted(compared, 'person')}.")
     left_out = {
@@ -153,13 +153,13 @@ def _describe(answers: Answers, model: Model, evidence: Evidence, pairs: Pairs) 
     }
     if reasons := ", ".join(f"{count:,} {reason}" for reason, count in left_out.items() if count):
         notes.append(f"Answers not compared: {reasons}.")
-    alone = np.count_nonzero(np.append(evidence.others, 0)[answers.sheet_of] == 0)
+    alone = int(np.sum(np.append(evidence.others, 0)[answers.sheet_of] == 0))
     if alone:
         notes.append(
             f"No similarity for {counted(alone, 'person')}, without {FEWEST_COMMON} such answers "
             "in common with anyone."
         )
-    if same := np.count_nonzero(pairs.matches == pairs.common):
+    if same := int(np.sum(pairs.matches == pairs.common)):
         notes.append(
             f"Every compared answer is the same in {counted(same, 'pair')}: rule out duplicated "
             "records first."

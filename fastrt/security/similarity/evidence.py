@@ -18,7 +18,6 @@ from fastrt.security.similarity.search import Persons, closest
 
 LARGEST_DEVIATE = 35.0  # Beyond it, chances underflow.
 _PRIOR_PAIRS = 100  # the weight of the sitting's usual inflation in a person's own
-_LEAST_INFLATION = 0.7
 _PLAIN_PARTNERS, _PLAIN_DEVIATE = 5, 7.0  # put a person in a ring beyond doubt
 
 
@@ -78,7 +77,7 @@ def _variances(model: Model, persons: Persons) -> tuple[Floats, Floats]:
 
 
 def _inflation(squares: Floats, expected: Floats, others: Floats) -> Floats:
-    """Each person's own ratio, shrunk towards the sitting's."""
+    """Each person's own ratio, shrunk towards the sitting's, and at least 1."""
     known = expected > 1e-9
     if not known.any():
         return np.ones(len(squares))
@@ -86,7 +85,7 @@ def _inflation(squares: Floats, expected: Floats, others: Floats) -> Floats:
     usual = np.median(own[known])
     usual += (1 - usual) * _PRIOR_PAIRS / (_PRIOR_PAIRS + pairs.sum())
     shrunk = (pairs * own + _PRIOR_PAIRS * usual) / (pairs + _PRIOR_PAIRS)
-    return np.maximum(shrunk, _LEAST_INFLATION)
+    return np.maximum(shrunk, 1)
 
 
 def collect(

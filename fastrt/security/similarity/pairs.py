@@ -27,7 +27,7 @@ def _chances(
     deviates: Floats, persons: Ints, evidence: Evidence, bulk: Bulk
 ) -> tuple[Floats, Floats]:
     """The p-value and the adjusted one. The sitting can only make them larger than the model."""
-    deviates = deviates / np.sqrt(np.maximum(evidence.inflation[persons], 1))
+    deviates = deviates / np.sqrt(evidence.inflation[persons])
     scores = largest_score(deviates, np.maximum(evidence.others[persons], 1))
     return ndtr(-deviates), ndtr(-np.minimum(scores, bulk.standardised(scores, persons)))
 
@@ -46,7 +46,7 @@ def significant(model: Model, evidence: Evidence, bulk: Bulk, level: float) -> P
     counts = forth.common[:, 0].astype(int), forth.matches[:, 0].astype(int)
     found = Pairs(first, second, *counts, forth.expected[:, 0], p, adjusted)
     order = np.argsort(adjusted, kind="stable")[: np.count_nonzero(adjusted < level)]
-    return Pairs(*(column[order] for column in found))
+    return Pairs._make(column[order] for column in found)
 
 
 def clusters(pairs: Pairs, size: int) -> Ints:

@@ -28,7 +28,7 @@ PARTNERS = 12  # kept for each person
 _SQUARE = 512
 _MOST_BAND, _BAND_VALUES, _FEWEST_BANDS = 4096, 1 << 23, 4
 # A crowd: of a sample, so many are near copies, by cosine and in rough SDs.
-_SAMPLE, _CROWD, _CROWD_COSINE, _CROWD_SDS = 256, 5, 0.6, 5.0
+_SAMPLE, _CROWD, _CROWD_COSINE, _CROWD_SDS = 256, 5, 0.45, 5.0
 
 
 class Persons(NamedTuple):
@@ -118,7 +118,7 @@ def closest(
     """`place` says where blocks are worked on. `on_block` hears how many are done, of how many."""
     dense = is_dense(model)
     bands = [
-        _Band(rows.start, run_of(model, rows), Persons(*(column[rows] for column in persons)))
+        _Band(rows.start, run_of(model, rows), Persons._make(column[rows] for column in persons))
         for rows in _runs(model, dense)
     ]
     blocks = [
@@ -153,6 +153,6 @@ def in_crowds(model: Model) -> Bools:
     size, dense = len(model.nodes), is_dense(model)
     rows = np.linspace(0, size - 1, min(size, _SAMPLE)).astype(np.int64)
     few = model._replace(sheets=take(model.sheets, rows), nodes=model.nodes[rows])
-    bands = Blocks([run_of(model, rows) for rows in _runs(model, dense)])
+    bands: Blocks[Model] = Blocks([run_of(model, rows) for rows in _runs(model, dense)])
     copies = bands.map(_near_copies, matrices(few, scales_of(few), dense), dense)
     return np.concatenate(list(copies)) >= _CROWD

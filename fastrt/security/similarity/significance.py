@@ -15,12 +15,13 @@ from fastrt.security.similarity.chances import GRID, Model
 from fastrt.security.similarity.evidence import LARGEST_DEVIATE, Evidence
 
 RING = 10
+_CLEAR_RING = 4.0  # a normal score
 _OUTLYING, _HUBER, _RIDGE = 3.5, 1.5, 10.0
 # On a short test nobody can be surprising, and the least ordinary must not be made to seem so.
 _LOWEST_CENTRE = -1.5
 _UPPER = 0.85  # the quantile that measures the bulk's spread
 # A few persons set much of their own standard, so their scores' variance is only n/(n + this).
-_SINGLE_SHORTFALL, _RING_SHORTFALL = 20, 150
+_SINGLE_SHORTFALL, _RING_SHORTFALL = 12, 90
 _TAIL = 0.05  # Larger p-values are ranks.
 _CORRELATION = 0.65  # of the two scores, under the model
 
@@ -37,7 +38,7 @@ class Verdict(NamedTuple):
     """By sheet; NaN for those who were compared with nobody."""
 
     p: Floats
-    ring: Floats  # a normal score
+    in_ring: Bools  # clearly, and by their ten closest rather than by one
     single: Bulk
 
 
@@ -114,4 +115,5 @@ def judge(model: Model, evidence: Evidence, trusted: Bools) -> Verdict:
         return spread_out
 
     p = _p_of_larger(np.minimum(np.maximum(single, ring), LARGEST_DEVIATE))
-    return Verdict(by_sheet(p), by_sheet(ring), Bulk(by_sheet(singles.centres), singles.spread))
+    in_ring = by_sheet(ring) > np.maximum(by_sheet(single), _CLEAR_RING)
+    return Verdict(by_sheet(p), in_ring, Bulk(by_sheet(singles.centres), singles.spread))
