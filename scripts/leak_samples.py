@@ -45,6 +45,23 @@ class Design:
     whole_seconds: bool = False
 
 
+# Most departures at once.
+UNRULY = Design(
+    steadiness=6,
+    tails=6,
+    skewed=True,
+    correlation=0.3,
+    loadings=0.2,
+    warming=0.2,
+    rushing=0.08,
+    guessing=0.03,
+    topic=0.2,
+    trait=0.3,
+    limited=0.03,
+    whole_seconds=True,
+)
+
+
 class Sitting(NamedTuple):
     data: fastrt.Data
     bank: fastrt.ItemBank

@@ -20,7 +20,7 @@ from fastrt.timing.censored import expected_times
 from fastrt.timing.limits import limits_for
 from fastrt.timing.speed import block_speed
 
-_DENSE_FROM = 0.3  # the share of observed cells
+_DENSE_FROM = 0.6  # the share of observed cells
 _FARTHEST = 3.5  # SDs, at which a time's residual is cut off
 _PRIOR_TIMES = 6  # A person's variance is drawn towards 1 as if by this many times.
 _PRIOR_PERSONS = 5  # Likewise an item's corrections towards none.

@@ -46,13 +46,14 @@ class Leak(Result):
         return list(self.notes)
 
 
-def _prepared(data: Data, bank: ItemBank) -> tuple[Data, ItemBank]:
+def _prepared(whole: Data, bank: ItemBank) -> tuple[Data, ItemBank]:
     """The cells that the bank can score, with all settled that takes the whole sitting."""
-    kinds = {kind: data.cells(kind) for kind in scorable(data, bank)}
-    whole = data
-    data = Data(kinds.get("times"), kinds.get("responses"))
-    if data.times is not None:
+    measures = {kind: whole.cells(kind) for kind in scorable(whole, bank)}
+    if "times" in measures:
         block_speed(whole, bank, "ml")  # to refuse what is no time
+    measures = {kind: own for kind, own in measures.items() if own.observed().any()} or measures
+    data = Data(measures.get("times"), measures.get("responses"))
+    if data.times is not None:
         data = stating(data, limits_for(whole, bank))
     if bank.population.traits:  # The mixture lets everyone differ between topics.
         bank = bank.replace(population=None)

@@ -20,7 +20,8 @@ _MOST_SLOWER = math.log(1.2)
 _LEAST_SEPARATION = 2.5  # in SDs of the others' contrasts as measured
 _LEAST_TRUE_SEPARATION = 4.0  # in SDs of them without their noise
 _AT_AN_END, _IN_RUNS = 0.75, 0.5
-_MANY_PERSONS, _MANY_ITEMS = 0.2, 0.5
+_MANY_PERSONS = 0.2
+_LONGEST_END, _MANY_ITEMS = 0.25, 0.5  # shares of the test
 _FEWEST_KNOWING, _MOST_KNOWING = 5, 0.55
 _FEWEST_UNTIMED = 8  # items on either side; the share right of fewer is too coarse
 
@@ -71,7 +72,8 @@ def _doubt_of_placing(gains: dict[Kind, float], placing: Placing, share: float) 
     opening, closing = placing.late < 1 - _AT_AN_END, placing.late > _AT_AN_END
     if "responses" not in gains and (closing or (placing.in_runs > _IN_RUNS and not opening)):
         return "the items come late or in runs, and without responses that looks like a rush"
-    if (opening or closing) and (share > _MANY_PERSONS or placing.share > _MANY_ITEMS):
+    long_block = _LONGEST_END < placing.share < _MANY_ITEMS
+    if (opening or closing) and (share > _MANY_PERSONS or not long_block):
         return "the items lie at one end of the test, where a warm-up or a rush does the same"
     return ""
 
