@@ -152,3 +152,19 @@ def test_breaks_and_restless_persons_make_no_headline(steadiness):
     assert 0.005 < found.any_flag.mean() < 0.014
     times[:, -20:] /= 4
     assert screen(times[-500:], bank).any_flag.mean() > 0.9
+
+
+def test_times_at_a_limit_do_not_make_slow_persons_look_unusual():
+    truth, rng = simulate.item_bank(60, 15), np.random.default_rng(15)
+    tau, longest = rng.normal(0, 0.3, 20000), np.argsort(truth.beta)[30:]
+    times = simulate.times(tau, truth, rng)
+    times = np.minimum(times, np.quantile(times, 0.7))
+    listed, slow = np.array(truth.names)[longest], tau < np.quantile(tau, 0.1)
+    censored, plain = (
+        screen(
+            Data.from_arrays(times, time_limit=limit), truth, compromised=listed, model_nulls=True
+        )
+        for limit in ("auto", "none")
+    )
+    assert censored.preknowledge_flag[slow].mean() < 0.015
+    assert plain.preknowledge_flag[slow].mean() > 0.1

@@ -133,7 +133,9 @@ def test_groups_covariates_and_anchors_match_the_oracle():
     )
     bank, speed = fit.bank, fit.bank.speed_population
     assert_allclose(
-        [*bank.alpha[2:], *bank.beta[2:], *speed.mean, *speed.sd, speed.coefficients["age"]], x, atol=3e-4
+        [*bank.alpha[2:], *bank.beta[2:], *speed.mean, *speed.sd, speed.coefficients["age"]],
+        x,
+        atol=3e-4,
     )
     own = [
         *fit.alpha_se[2:],

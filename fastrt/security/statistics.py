@@ -16,6 +16,7 @@ from fastrt.runtime.arrays import Bools, Floats, Ints, frozen
 from fastrt.runtime.compile import parts_for
 from fastrt.runtime.simd import LANES
 from fastrt.security.kernels.screen import ROWS, time_statistics
+from fastrt.timing.censored import expected_times
 from fastrt.timing.speed import Speed, block_speed
 
 _OF_THE_SET = ("plain_contrast", "contrast", "overlap", "trend")
@@ -100,7 +101,7 @@ def _own_variance(found: dict[str, Floats], steadiness: float | None) -> Floats 
 def _time_evidence(
     data: Data, bank: ItemBank, speed: Speed, sets: Sets, cut_pauses: bool
 ) -> dict[str, Floats]:
-    cells, (compromised, arbitrary) = data.cells("times"), sets
+    cells, (compromised, arbitrary) = expected_times(data, bank, speed).cells("times"), sets
     robust = speed.tau if cut_pauses else np.full(cells.rows, -np.inf)
     found = _time_statistics(cells, bank, arbitrary if compromised is None else compromised, robust)
     if compromised is not None:
