@@ -285,7 +285,7 @@ def test_results_do_not_depend_on_row_order_threads_or_a_cluster(rng, monkeypatc
     copy(own.chosen, 10, 0.8, rng)
     data, order, steps = own.options(), rng.permutation(1300), []
     found = compare(data, own.bank, on_progress=lambda *step: steps.append(step))
-    assert steps == [(done, 6) for done in range(1, 7)]
+    assert steps == [(1, 3), (2, 3), (3, 3)]
     shuffled = compare(data.take(order), own.bank)
     np.testing.assert_array_equal(shuffled.p, found.p[order])
     np.testing.assert_array_equal(shuffled.cluster, found.cluster[order])

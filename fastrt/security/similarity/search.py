@@ -26,7 +26,7 @@ from fastrt.security.similarity.residuals import (
 
 PARTNERS = 12  # kept for each person
 _SQUARE = 512
-_MOST_BAND, _BAND_VALUES, _FEWEST_BANDS = 4096, 1 << 23, 4
+_MOST_BAND, _BAND_VALUES, _FEWEST_BANDS = 4096, 1 << 23, 2
 # A crowd: of a sample, so many are near copies, by cosine and in rough SDs.
 _SAMPLE, _CROWD, _CROWD_COSINE, _CROWD_SDS = 256, 5, 0.45, 5.0
 
