@@ -45,6 +45,8 @@ _FEWEST_EXAMINED, _SUSPECT_TIME = 5, 900
 # The posterior would count the population as ν − 2 times. Its intervals then hold on average, but
 # too seldom for the erratic persons, who are those that get looked at.
 _PRIOR_SHARE, _LEAST_PRIOR = 0.25, 0.5
+# Doubt about blocks that are not there makes `ordered` cover 97% and more.
+_ORDERED_LEVEL = 0.85
 
 
 def _estimates(table: str, row: int) -> Any:
@@ -115,13 +117,15 @@ class Speed(Result):
         return lines
 
 
-def _scaling(rule: int, tuning: float, steadiness: float | None) -> Scaling:
+def _scaling(method: str, tuning: float, steadiness: float | None) -> Scaling:
     """A robust method counts a stray time as one at bisquare's cut, and no further out."""
+    rule = _RULES[method]
     prior = math.inf if steadiness is None else max(_PRIOR_SHARE * (steadiness - 2), _LEAST_PRIOR)
     cap = math.inf if rule == UNWEIGHTED else max(tuning, DEFAULT_TUNING[BISQUARE]) ** 2
     # Four times the variance is half the tuning.
     loss = variance_factor(rule, tuning / 2) / variance_factor(rule, tuning) - 1
-    return Scaling(prior, cap, mean_capped_square(cap), max(loss, 0.0) / 3)
+    level = _ORDERED_LEVEL if method == "ordered" and steadiness is not None else 1.0
+    return Scaling(prior, cap, mean_capped_square(cap), max(loss, 0.0) / 3, level)
 
 
 @lru_cache(maxsize=64)
@@ -135,7 +139,7 @@ def _settings(
     rule = _RULES[method]
     tuning = check_tuning(tuning, rule)
     settings = Settings(rule, tuning, float(tol), int(max_iter), variance_factor(rule, tuning))
-    return settings[:], _scaling(rule, tuning, steadiness)[:]
+    return settings[:], _scaling(method, tuning, steadiness)[:]
 
 
 def _solve(

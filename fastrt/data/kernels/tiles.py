@@ -112,6 +112,40 @@ def _stage_dense(cells: Layout, first: int, tile: Tile) -> tuple[int, Vec, Vec]:
 
 
 @inlined
+def _fill_alphas(cells: Layout, tile: Tile, width: int, alpha: Floats) -> Vec:
+    """Returns each person's number of times."""
+    count = splat(0.0)
+    for k in range(width):
+        item_alpha = where(load(tile.gaps, k) > 0.0, item_values(cells, tile, k, alpha), 0.0)
+        store(item_alpha, tile.alphas, k)
+        count += where(item_alpha > 0.0, 1.0, 0.0)
+    return count
+
+
+@inlined
+def _take_logs(cells: Layout, first: int, times: Floats, width: int) -> None:
+    """The slowest loop, which therefore fetches a later tile's times meanwhile."""
+    ahead = row_cells(cells, min(first + 2 * LANES, cells.rows - 1))[0]
+    ahead_step = LANES if cells.cell_step == 1 else cells.cell_step
+    for k in range(width):
+        store(log(load(times, k)), times, k)
+        prefetch(cells.values, ahead + k * ahead_step)
+
+
+@inlined
+def _fill_gaps(cells: Layout, tile: Tile, width: int, beta: Floats) -> tuple[Vec, Vec]:
+    """From the log times. Returns Σα² and Σα²·gap."""
+    information = weighted = splat(0.0)
+    for k in range(width):
+        item_alpha, logs = load(tile.alphas, k), load(tile.gaps, k)
+        gap = where(item_alpha > 0.0, item_values(cells, tile, k, beta) - logs, 0.0)
+        store(gap, tile.gaps, k)
+        information += item_alpha * item_alpha
+        weighted += item_alpha * item_alpha * gap
+    return information, weighted
+
+
+@inlined
 def load_tile(
     cells: Layout, first: int, alpha: Floats, beta: Floats, tile: Tile
 ) -> tuple[int, Vec, Vec, Vec, Vec]:
@@ -119,28 +153,14 @@ def load_tile(
 
     Returns its width and each person's status, number of times, Σα² and ML speed (0 if none).
     """
-    gaps, alphas = tile.gaps, tile.alphas
     if is_sparse(cells):
         width, lowest, highest = _stage_sparse(cells, first, tile)
     else:
         width, lowest, highest = _stage_dense(cells, first, tile)
-    ahead = row_cells(cells, min(first + 2 * LANES, cells.rows - 1))[0]
-    ahead_step = LANES if cells.cell_step == 1 else cells.cell_step
-    # Short loops fit AVX2's registers. The slowest fetches a later tile's times meanwhile.
-    for k in range(width):
-        time = load(gaps, k)
-        store(where(time > 0.0, item_values(cells, tile, k, alpha), 0.0), alphas, k)
-        store(log(time), gaps, k)
-        prefetch(cells.values, ahead + k * ahead_step)
-    count = information = weighted = splat(0.0)
-    for k in range(width):
-        item_alpha = load(alphas, k)
-        gap = where(item_alpha > 0.0, item_values(cells, tile, k, beta) - load(gaps, k), 0.0)
-        store(gap, gaps, k)
-        count += where(item_alpha > 0.0, 1.0, 0.0)
-        information += item_alpha * item_alpha
-        weighted += item_alpha * item_alpha * gap
-    store(highest, gaps, cells.longest)
+    store(highest, tile.gaps, cells.longest)
+    count = _fill_alphas(cells, tile, width, alpha)
+    _take_logs(cells, first, tile.gaps, width)
+    information, weighted = _fill_gaps(cells, tile, width, beta)
     status = where(count == 1.0, ONE_TIME, OK)
     status = where((lowest == highest) & (count >= CONSTANT_RUN), CONSTANT_TIMES, status)
     status = where((count == 0.0) | (lane_numbers() >= cells.rows - first), NO_TIMES, status)

@@ -1,6 +1,6 @@
 """Times at their limit, which say only that the residual r passed c = α(log limit − β + τ).
 
-They leave the tile for a list. Each then stands for expectations given r > c, which a table holds
+They leave the tile for a list for each person. Each then stands for expectations given r > c, which a table holds
 as straight lines in c.
 """
 
@@ -23,7 +23,6 @@ from fastrt.runtime.simd import (
     Vec,
     absolute,
     count_lanes,
-    lane,
     load,
     minimum,
     splat,
@@ -41,7 +40,7 @@ _ROUNDING = 1e-12  # of a logarithm
 _NEAR = 0.05  # A constant row further than this from every limit, in log time, holds a code.
 _TOLERANCE, _MOST_STEPS = 1e-4, 100  # Newton's last step leaves an error of about its square.
 # The rows of `Beyond.lanes`.
-_SPEED, _FIRST, _SECOND, COUNT, MARGIN = range(5)
+_SPEED, _WANTED, _FIRST, _SECOND, COUNT, MARGIN = range(6)
 
 
 class Beyond(NamedTuple):
@@ -50,8 +49,8 @@ class Beyond(NamedTuple):
     limits: Floats  # β − log limit, by item
     plain: Floats  # ML's table
     table: Floats  # the method's
-    size: Ints  # one number
-    places: Ints  # in the tile, flat
+    sizes: Ints  # by person. The next four are by person and censored cell.
+    places: Ints  # the tile's rows
     gaps: Floats  # of the limits
     alphas: Floats
     trust: Floats
@@ -61,10 +60,10 @@ class Beyond(NamedTuple):
 @allocating
 def _allocate(cells: Layout, censoring: tuple[Floats, Floats, Floats]) -> Beyond:
     limits, plain, table = censoring
-    room = cells.longest * LANES + 1
-    size, places = np.zeros(1, np.int32), np.zeros(room, np.int32)
-    space, lanes = scratch(3, room), scratch(LANES, LANES)
-    return Beyond(limits, plain, table, size, places, space[0], space[1], space[2], lanes)
+    room, lanes = cells.longest, scratch(LANES, LANES)
+    sizes, places = np.zeros((1, LANES), np.int32)[0], np.zeros((LANES, room), np.int32)
+    gaps, alphas, trust = scratch(LANES, room), scratch(LANES, room), scratch(LANES, room)
+    return Beyond(limits, plain, table, sizes, places, gaps, alphas, trust, lanes)
 
 
 def new_beyond(cells: Layout, censoring: tuple[Floats, Floats, Floats] | None) -> Any:
@@ -79,108 +78,100 @@ def _new_beyond(cells: Any, censoring: Any) -> Any:
 
 
 @inlined
-def _row(bound: float) -> Any:
-    place = (bound - LOWEST) * STEPS
-    place = place if place > 0.0 else 0.0
-    return np.uint64(np.int64(place if place < _LAST_ROW else _LAST_ROW))
-
-
-@inlined
 def _expected(table: Floats, column: int, bound: float) -> float:
-    row = _row(bound)
+    place = (bound - LOWEST) * STEPS
+    place = place if place < _LAST_ROW else _LAST_ROW
+    row = np.uint64(np.int64(place if place > 0.0 else 0.0))
     return table[row, np.uint64(column)] + table[row, np.uint64(column + 1)] * bound
 
 
 @inlined
-def _listed(beyond: Beyond, cell: int) -> tuple[Any, float, float]:
-    """A cell's lane, α and c, at the speeds in `beyond.lanes`."""
-    at = np.uint64(cell)
-    person, alpha = np.uint64(beyond.places[at] & (LANES - 1)), beyond.alphas[at]
-    return person, alpha, alpha * (beyond.lanes[_SPEED, person] - beyond.gaps[at])
-
-
-@inlined
-def _set_speeds(beyond: Beyond, tau: Vec) -> None:
-    store(tau, beyond.lanes, _SPEED)
-    store(0.0, beyond.lanes, _FIRST)
-    store(0.0, beyond.lanes, _SECOND)
+def _bound(beyond: Beyond, person: int, cell: int) -> float:
+    """c, at the speeds in `beyond.lanes`."""
+    return beyond.alphas[person, cell] * (beyond.lanes[_SPEED, person] - beyond.gaps[person, cell])
 
 
 @helper
-def expected_pull(beyond: Beyond, table: Floats, tau: Vec) -> tuple[Vec, Vec]:
-    """What the cells add to Σwα²(gap − τ), and to the information Σwα²."""
+def expected_pull(beyond: Beyond, table: Floats, tau: Vec, wanted: Vec) -> tuple[Vec, Vec]:
+    """What the cells add to Σwα²(gap − τ) and to the information Σwα², where `wanted` is 1."""
     lanes = beyond.lanes
-    _set_speeds(beyond, tau)
-    for cell in range(beyond.size[0]):
-        person, alpha, bound = _listed(beyond, cell)
-        trusted = alpha * beyond.trust[np.uint64(cell)]
-        pull, mass = _expected(table, PULL, bound), _expected(table, MASS, bound)
-        lanes[_FIRST, person] -= trusted * pull
-        lanes[_SECOND, person] += trusted * alpha * mass
+    store(tau, lanes, _SPEED)
+    store(wanted * load(lanes, COUNT), lanes, _WANTED)
+    for person in range(LANES):
+        pull = mass = 0.0
+        for cell in range(int(lanes[_WANTED, person])):
+            alpha, bound = beyond.alphas[person, cell], _bound(beyond, person, cell)
+            trusted = alpha * beyond.trust[person, cell]
+            pull -= trusted * _expected(table, PULL, bound)
+            mass += trusted * alpha * _expected(table, MASS, bound)
+        lanes[_FIRST, person], lanes[_SECOND, person] = pull, mass
     return load(lanes, _FIRST), load(lanes, _SECOND)
 
 
 @helper
 def expected_scatter(beyond: Beyond, tau: Vec) -> Vec:
     """What the cells add to Σr². They add no degrees of freedom."""
-    _set_speeds(beyond, tau)
-    for cell in range(beyond.size[0]):
-        person, _, bound = _listed(beyond, cell)
-        excess = _expected(beyond.table, SCATTER, bound)
-        beyond.lanes[_FIRST, person] += beyond.trust[np.uint64(cell)] * excess
+    store(tau, beyond.lanes, _SPEED)
+    for person in range(LANES):
+        squares = 0.0
+        for cell in range(beyond.sizes[person]):
+            excess = _expected(beyond.table, SCATTER, _bound(beyond, person, cell))
+            squares += beyond.trust[person, cell] * excess
+        beyond.lanes[_FIRST, person] = squares
     return load(beyond.lanes, _FIRST)
 
 
 @helper
 def withdraw(beyond: Beyond, tile: Tile, trust: Floats) -> None:
-    """Make the cells missing in the tile. `trust` is empty, or shaped like the tile."""
-    for cell in range(beyond.size[0]):
-        at = np.uint64(cell)
-        place = np.uint64(beyond.places[at])
-        beyond.trust[at] = trust.flat[place] if trust.size else 1.0
-        tile.alphas.flat[place] = 0.0
+    """Move the cells from the tile to the lists: with no `trust` at first, and with it after
+    `impute`."""
+    for person in range(LANES):
+        for cell in range(beyond.sizes[person]):
+            k = np.uint32(beyond.places[person, cell])
+            if trust.size:
+                beyond.trust[person, cell] = trust[k, person]
+            else:
+                beyond.gaps[person, cell], beyond.trust[person, cell] = tile.gaps[k, person], 1.0
+            beyond.alphas[person, cell], tile.alphas[k, person] = tile.alphas[k, person], 0.0
 
 
 @helper
 def impute(beyond: Beyond, tile: Tile, tau: Vec) -> None:
     """Put the cells back, with their expected log times."""
-    _set_speeds(beyond, tau)
-    for cell in range(beyond.size[0]):
-        person, alpha, bound = _listed(beyond, cell)
-        place, residual = beyond.places[cell], _expected(beyond.plain, PULL, bound)
-        tile.gaps.flat[place] = beyond.lanes[_SPEED, person] - residual / alpha
-        tile.alphas.flat[place] = alpha
+    store(tau, beyond.lanes, _SPEED)
+    for person in range(LANES):
+        for cell in range(beyond.sizes[person]):
+            k, alpha = beyond.places[person, cell], beyond.alphas[person, cell]
+            residual = _expected(beyond.plain, PULL, _bound(beyond, person, cell))
+            tile.gaps[k, person] = beyond.lanes[_SPEED, person] - residual / alpha
+            tile.alphas[k, person] = alpha
 
 
 @helper
 def expected_details(beyond: Beyond, tau: Vec, residuals: Floats, weights: Floats) -> None:
-    _set_speeds(beyond, tau)
-    for cell in range(beyond.size[0]):
-        place, bound = beyond.places[cell], _listed(beyond, cell)[2]
-        residuals.flat[place] = _expected(beyond.plain, PULL, bound)
-        weights.flat[place] = _expected(beyond.table, WEIGHT, bound) * beyond.trust[cell]
+    store(tau, beyond.lanes, _SPEED)
+    for person in range(LANES):
+        for cell in range(beyond.sizes[person]):
+            k, bound = beyond.places[person, cell], _bound(beyond, person, cell)
+            residuals[k, person] = _expected(beyond.plain, PULL, bound)
+            weights[k, person] = _expected(beyond.table, WEIGHT, bound) * beyond.trust[person, cell]
 
 
 @helper
 def _list_cells(cells: Layout, tile: Tile, width: int, beyond: Beyond) -> tuple[Vec, Vec]:
-    """Returns how many each person has, and how near to its limit the nearest is."""
-    gaps, alphas, places = tile.gaps, tile.alphas, beyond.places
-    size, count, nearest = 0, splat(0.0), splat(np.inf)
+    """Returns how many each person has, and how near to its limit their nearest time is."""
+    gaps, alphas, sizes = tile.gaps, tile.alphas, beyond.sizes
+    count, nearest = splat(0.0), splat(np.inf)
     for k in range(width):
+        store(count, sizes, 0)
+        for person in range(LANES):  # Only a censored cell keeps its place, which needs no branch.
+            beyond.places[person, np.uint32(sizes[person])] = k
         limit, gap = item_values(cells, tile, k, beyond.limits), load(gaps, k)
         excess = where(load(alphas, k) > 0.0, limit - gap, -np.inf)
-        censored = excess > -_ROUNDING
-        store(where(censored, limit, gap), gaps, k)
-        count += where(censored, 1.0, 0.0)
+        store(where(excess > -_ROUNDING, limit, gap), gaps, k)
+        count += where(excess > -_ROUNDING, 1.0, 0.0)
         nearest = minimum(absolute(excess), nearest)
-        for person in range(LANES):  # A branch would be mispredicted all the time.
-            places[np.uint64(size)] = k * LANES + person
-            size += lane(excess, person) > -_ROUNDING
-    for cell in range(size):
-        at = np.uint64(cell)
-        place = np.uint64(places[at])
-        beyond.gaps[at], beyond.alphas[at] = gaps.flat[place], alphas.flat[place]
-    beyond.size[0] = size
+    store(count, sizes, 0)
     return count, nearest
 
 
@@ -208,7 +199,7 @@ def censor(
     for _ in range(_MOST_STEPS):  # The score is convex, so Newton's steps cannot cycle.
         if not count_lanes(moving):
             break
-        pull, mass = expected_pull(beyond, beyond.plain, tau)
+        pull, mass = expected_pull(beyond, beyond.plain, tau, where(moving, 1.0, 0.0))
         step = (weighted - exact * tau + pull) / (exact + mass)
         tau, information = where(moving, tau + step, tau), where(moving, exact + mass, information)
         moving = moving & (absolute(step) >= _TOLERANCE)

@@ -14,6 +14,7 @@ class Scaling(NamedTuple):
     cap: float  # on a squared residual
     unit: float  # the mean of such a square under the plain model
     growth: float  # the efficiency that the weights lose, for each unit of variance beyond 1
+    level: float  # a factor on every variance
 
 
 @helper
@@ -54,4 +55,4 @@ def widening(squares: Vec, freedom: Vec, scaling: Scaling) -> Vec:
     variance = (squares + scaling.prior) / evidence
     inefficiency = 1.0 + scaling.growth * maximum(variance - 1.0, 0.0)
     tails = 1.0 + 1.0 / (evidence + 2.0)  # as of Student's t, since the variance is an estimate
-    return variance * inefficiency * tails
+    return scaling.level * variance * inefficiency * tails

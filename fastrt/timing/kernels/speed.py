@@ -138,7 +138,7 @@ def reweight(
             store(where(stranded, RESTARTED, status), state, STATUS)
             continue
         if beyond is not None:
-            more_pull, more_mass = expected_pull(beyond, beyond.table, tau)
+            more_pull, more_mass = expected_pull(beyond, beyond.table, tau, moving)
             pull, mass = pull + more_pull * (1.0 / unit), mass + more_mass * (1.0 / unit)
         step = where(moving * mass > 0.0, pull / mass, 0.0)
         tau += step
@@ -188,7 +188,7 @@ def own_factor(
 ) -> Vec:
     """On the variance, for each person's steadiness."""
     if scaling.prior == np.inf:
-        return splat(1.0)
+        return splat(scaling.level)
     squares, freedom = scatter(tile, trust, beyond, width, load(state, TAU), count, scaling)
     return widening(squares, freedom, scaling)
 
