@@ -25,7 +25,7 @@ from fastrt.data.core import Data
 from fastrt.data.results import Result, describe_statuses, id_column, status_column, status_words
 from fastrt.data.statuses import INVALID
 from fastrt.errors import InputError, check_choice, check_whole
-from fastrt.estimation.weights import DEFAULT_TUNING, check_tuning, variance_factor
+from fastrt.estimation.weights import check_tuning, variance_factor
 from fastrt.io.inputs import as_data, check_bank
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Array, Floats, Ints, frozen
@@ -34,7 +34,7 @@ from fastrt.runtime.numerics import BISQUARE, HUBER, UNWEIGHTED
 from fastrt.runtime.simd import LANES
 from fastrt.timing.censored import censoring, mean_capped_square
 from fastrt.timing.kernels.ordered import ordered_speeds
-from fastrt.timing.kernels.scatter import Scaling
+from fastrt.timing.kernels.scatter import CUT, Scaling
 from fastrt.timing.kernels.speed import USUAL_ROWS, Settings, speeds
 from fastrt.timing.limits import count_censored, describe_limits, limits_for
 
@@ -118,10 +118,9 @@ class Speed(Result):
 
 
 def _scaling(method: str, tuning: float, steadiness: float | None) -> Scaling:
-    """A robust method counts a stray time as one at bisquare's cut, and no further out."""
     rule = _RULES[method]
     prior = math.inf if steadiness is None else max(_PRIOR_SHARE * (steadiness - 2), _LEAST_PRIOR)
-    cap = math.inf if rule == UNWEIGHTED else max(tuning, DEFAULT_TUNING[BISQUARE]) ** 2
+    cap = math.inf if rule == UNWEIGHTED else max(tuning, CUT) ** 2
     # Four times the variance is half the tuning.
     loss = variance_factor(rule, tuning / 2) / variance_factor(rule, tuning) - 1
     level = _ORDERED_LEVEL if method == "ordered" and steadiness is not None else 1.0

@@ -298,7 +298,7 @@ def ordered_speeds(
         reweight(tile, trust, beyond, width, state, settings, 0)
         robust = variance(state, settings)
         total = where(enough, maximum(robust, doubt), robust)
-        total *= own_factor(tile, trust, beyond, width, state, count, scaling)
+        total *= own_factor(tile, trust, beyond, width, state, count, settings, scaling)
         write_persons(first, state, total, tau_ml, count, out)
         if out.details.size:
             write_details(cells, first, tile, trust, beyond, width, settings, out)

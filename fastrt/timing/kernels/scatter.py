@@ -8,6 +8,8 @@ from fastrt.runtime.compile import helper, inlined
 from fastrt.runtime.simd import Vec, load, maximum, minimum, splat, where
 from fastrt.timing.kernels.censored import COUNT, Beyond, expected_scatter
 
+CUT = 4.0  # Robust methods count a stray time as one this far out, where bisquare's weights end.
+
 
 class Scaling(NamedTuple):
     prior: float  # for how many times the population's scatter counts; inf if it is everyone's
@@ -18,34 +20,30 @@ class Scaling(NamedTuple):
 
 
 @helper
+def capped_squares(tile: Tile, trust: Floats, width: int, tau: Vec, cap: float) -> tuple[Vec, Vec]:
+    """Σ min(r², cap), and how many times `trust` takes out of it. That may be empty."""
+    gaps, alphas = tile.gaps, tile.alphas
+    squares = discounted = splat(0.0)
+    for k in range(width):
+        residual = load(alphas, k) * (load(gaps, k) - tau)
+        square = minimum(residual * residual, cap)
+        if trust.size:
+            square *= load(trust, k)
+            discounted += where(load(alphas, k) > 0.0, 1.0 - load(trust, k), 0.0)
+        squares += square
+    return squares, discounted
+
+
+@inlined
 def scatter(
-    tile: Tile,
-    trust: Floats,
-    beyond: Beyond | None,
-    width: int,
-    tau: Vec,
-    count: Vec,
-    scaling: Scaling,
+    squares: Vec, count: Vec, beyond: Beyond | None, tau: Vec, scaling: Scaling
 ) -> tuple[Vec, Vec]:
-    """The sum of squared residuals, and its degrees of freedom. `trust` may be empty."""
-    gaps, alphas, cap = tile.gaps, tile.alphas, scaling.cap
-    squares = splat(0.0)
-    if beyond is not None:
-        count -= load(beyond.lanes, COUNT)
-    if trust.size:
-        count = splat(0.0)
-        for k in range(width):
-            residual = load(alphas, k) * (load(gaps, k) - tau)
-            squares += load(trust, k) * minimum(residual * residual, cap)
-            count += where(load(alphas, k) > 0.0, load(trust, k), 0.0)
-    else:
-        for k in range(width):
-            residual = load(alphas, k) * (load(gaps, k) - tau)
-            squares += minimum(residual * residual, cap)
+    """Σr² and its degrees of freedom, as the tile's capped squares and censored times imply."""
     squares *= 1.0 / scaling.unit
     if beyond is not None:
-        squares = maximum(squares + expected_scatter(beyond, tau), 0.0)
-    return squares, maximum(count - 1.0, 0.0)
+        squares += expected_scatter(beyond, tau)
+        count -= load(beyond.lanes, COUNT)
+    return maximum(squares, 0.0), maximum(count - 1.0, 0.0)
 
 
 @inlined

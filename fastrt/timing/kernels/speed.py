@@ -43,7 +43,7 @@ from fastrt.timing.kernels.censored import (
     expected_pull,
     new_beyond,
 )
-from fastrt.timing.kernels.scatter import Scaling, scatter, widening
+from fastrt.timing.kernels.scatter import CUT, Scaling, capped_squares, scatter, widening
 
 
 class Settings(NamedTuple):
@@ -61,7 +61,9 @@ class Outputs(NamedTuple):
 
 
 # The rows of a state matrix, whose columns are the lanes of a tile.
-TAU, MASS, UPDATES, MOVING, INFORMATION, STATUS, ROW, WIDTH, TIMES = range(9)
+TAU, MASS, UPDATES, MOVING, INFORMATION, STATUS, SQUARES, ROW, WIDTH, TIMES = range(10)
+# A sum that starts here rounds every term alike, so missing cells cannot change its last bits.
+_GRID = 2.0**30
 USUAL_ROWS = 4  # of `Outputs.numbers`
 _STRAGGLERS, _LEFT_WAITING = 3, 4  # the lanes that may still move when a tile or the queue is left
 
@@ -69,17 +71,21 @@ _STRAGGLERS, _LEFT_WAITING = 3, 4  # the lanes that may still move when a tile o
 @inlined
 def _pull(
     tile: Tile, trust: Floats, width: int, tau: Vec, rule: int, tuning: float, trusted: bool
-) -> tuple[Vec, Vec]:
+) -> tuple[Vec, Vec, Vec]:
+    """Also Σ min(r², tuning²), for which plain bisquare needs only one more addition."""
     gaps, alphas = tile.gaps, tile.alphas
-    pull = mass = splat(0.0)
+    pull, mass, slack = splat(0.0), splat(0.0), splat(_GRID)
     for k in range(width):
         distance = load(gaps, k) - tau
         weight = weighted_precision(load(alphas, k), distance, rule, tuning)
         if trusted:
             weight *= load(trust, k)
+        elif rule == BISQUARE:
+            residual = load(alphas, k) * distance
+            slack += maximum(tuning * tuning - residual * residual, 0.0 * tuning)
         pull += weight * distance
         mass += weight
-    return pull, mass
+    return pull, mass, _GRID + width * tuning * tuning - slack
 
 
 @helper
@@ -121,11 +127,11 @@ def reweight(
     tau, moving = load(state, TAU), load(state, MOVING)
     while count_lanes(moving > 0.0) > leave:
         if rule == HUBER:  # Copies of the loop, so that none tests the rule for each cell.
-            pull, mass = _pull(tile, trust, width, tau, HUBER, tuning, False)
+            pull, mass, squares = _pull(tile, trust, width, tau, HUBER, tuning, False)
         elif trust.size:
-            pull, mass = _pull(tile, trust, width, tau, BISQUARE, tuning, True)
+            pull, mass, squares = _pull(tile, trust, width, tau, BISQUARE, tuning, True)
         else:
-            pull, mass = _pull(tile, trust, width, tau, BISQUARE, tuning, False)
+            pull, mass, squares = _pull(tile, trust, width, tau, BISQUARE, tuning, False)
         status, margin = load(state, STATUS), load(state, INFORMATION)
         if beyond is not None:  # Censored times alone would pull the speed down for ever.
             margin = load(beyond.lanes, MARGIN)
@@ -145,6 +151,7 @@ def reweight(
         updates = load(state, UPDATES) + moving
         store(updates, state, UPDATES)
         store(where(moving > 0.0, mass * unit, load(state, MASS)), state, MASS)
+        store(where(moving > 0.0, squares, load(state, SQUARES)), state, SQUARES)
         unsettled = where(absolute(step) >= settings.tolerance, moving, 0.0)
         moving = unsettled * minimum(most - updates, 1.0)
         store(where(unsettled > moving, NOT_CONVERGED, status), state, STATUS)
@@ -164,6 +171,7 @@ def iterate(
 def begin(state: Floats, tau: Vec, information: Vec, status: Vec, rule: int) -> None:
     store(0.0, state, MASS)
     store(0.0, state, UPDATES)
+    store(0.0, state, SQUARES)
     store(tau, state, TAU)
     store(where(status == OK, rule != UNWEIGHTED, 0.0), state, MOVING)
     store(information, state, INFORMATION)
@@ -184,12 +192,17 @@ def own_factor(
     width: int,
     state: Floats,
     count: Vec,
+    settings: Settings,
     scaling: Scaling,
 ) -> Vec:
     """On the variance, for each person's steadiness."""
     if scaling.prior == np.inf:
         return splat(scaling.level)
-    squares, freedom = scatter(tile, trust, beyond, width, load(state, TAU), count, scaling)
+    tau, squares = load(state, TAU), load(state, SQUARES)
+    if trust.size or settings.rule != BISQUARE or settings.tuning != CUT:
+        squares, discounted = capped_squares(tile, trust, width, tau, scaling.cap)
+        count -= discounted
+    squares, freedom = scatter(squares, count, beyond, tau, scaling)
     return widening(squares, freedom, scaling)
 
 
@@ -236,30 +249,30 @@ def write_details(
     write_cells(cells, first, alphas, out.details[1])
 
 
-@helper
+@inlined
 def _finish(
     queue: Tile, waiting: Floats, leave: int, settings: Settings, scaling: Scaling, out: Outputs
 ) -> None:
-    """Update the queue until at most `leave` still move, and write the others' results."""
+    """Update the queue until at most `leave` still move, and write all its results so far."""
     numbers, tally = out.numbers, out.tally
-    width, occupied = int(lane_max(load(waiting, WIDTH))), load(waiting, MOVING)
+    width = int(lane_max(load(waiting, WIDTH)))
     iterate(queue, waiting[:0], width, waiting, settings, leave)
-    factor = own_factor(queue, waiting[:0], None, width, waiting, load(waiting, TIMES), scaling)
+    count = load(waiting, TIMES)
+    factor = own_factor(queue, waiting[:0], None, width, waiting, count, settings, scaling)
     error = sqrt(variance(waiting, settings) * factor)
     for slot in range(LANES):
-        if lane(occupied, slot) > waiting[MOVING, slot]:
-            row = int(waiting[ROW, slot])
-            numbers[0, row], numbers[1, row] = waiting[TAU, slot], lane(error, slot)
-            tally[1, row], tally[2, row] = waiting[UPDATES, slot], waiting[STATUS, slot]
+        row = np.uint64(np.int64(waiting[ROW, slot]))
+        numbers[0, row], numbers[1, row] = waiting[TAU, slot], lane(error, slot)
+        tally[1, row], tally[2, row] = waiting[UPDATES, slot], waiting[STATUS, slot]
 
 
 @inlined
-def _free_slot(waiting: Floats) -> int:
-    """`LANES` if there is none."""
-    slot = 0
-    while slot < LANES and waiting[MOVING, slot]:
-        slot += 1
-    return slot
+def _first_lane(state: Floats, moving: float) -> int:
+    """That moves, or that does not. `LANES` if there is none."""
+    first = LANES
+    for person in range(LANES - 1, -1, -1):
+        first = person if state[MOVING, person] == moving else first
+    return first
 
 
 @inlined
@@ -272,6 +285,29 @@ def _move(tile: Tile, state: Floats, person: int, queue: Tile, waiting: Floats, 
         queue.alphas[k, slot] = 0.0
     for row in range(TIMES + 1):
         waiting[row, slot] = state[row, person]
+
+
+@inlined
+def _enqueue(
+    tile: Tile,
+    state: Floats,
+    queue: Tile,
+    waiting: Floats,
+    last: bool,
+    settings: Settings,
+    scaling: Scaling,
+    out: Outputs,
+) -> None:
+    """Move the lanes that still move to the queue. After the `last` tile, empty that."""
+    while True:
+        person, slot = _first_lane(state, 1.0), _first_lane(waiting, 0.0)
+        if person < LANES and slot < LANES:
+            _move(tile, state, person, queue, waiting, slot)
+            state[MOVING, person] = 0.0
+        elif person < LANES or (last and _first_lane(waiting, 1.0) < LANES):
+            _finish(queue, waiting, _LEFT_WAITING if person < LANES else 0, settings, scaling, out)
+        else:
+            break
 
 
 @Kernel
@@ -295,6 +331,7 @@ def speeds(
     start, stop = share(part, parts, cells.rows)
     leave = 0 if detailed or stop - start <= LANES or censoring is not None else _STRAGGLERS
     queue, waiting = (new_tile(cells), scratch(TIMES + 1, LANES)) if leave else (tile, state)
+    store(cells.rows, waiting, ROW)  # Empty slots write to the outputs' padding.
     for first in range(start, stop, LANES):
         width, status, count, information, tau_ml = load_tile(cells, first, alpha, beta, tile)
         store(longest_times(cells, tile), out.numbers, 3, first)
@@ -303,10 +340,11 @@ def speeds(
             status, information, tau_ml = censor(cells, tile, width, beyond, loaded)
         begin(state, tau_ml, information, status, settings.rule)
         reweight(tile, no_trust, beyond, width, state, settings, leave)
-        factor = own_factor(tile, no_trust, beyond, width, state, count, scaling)
+        factor = own_factor(tile, no_trust, beyond, width, state, count, settings, scaling)
         write_persons(first, state, variance(state, settings) * factor, tau_ml, count, out)
         if len(out.numbers) > USUAL_ROWS:
-            squares, freedom = scatter(tile, no_trust, beyond, width, tau_ml, count, scaling)
+            squares, _ = capped_squares(tile, no_trust, width, tau_ml, scaling.cap)
+            squares, freedom = scatter(squares, count, beyond, tau_ml, scaling)
             store(squares, out.numbers, USUAL_ROWS, first)
             store(freedom, out.numbers, USUAL_ROWS + 1, first)
         if detailed:
@@ -315,10 +353,4 @@ def speeds(
             store(first + lane_numbers(), state, ROW)
             store(width, state, WIDTH)
             store(count, state, TIMES)
-            for person in range(LANES):
-                if state[MOVING, person]:
-                    if _free_slot(waiting) == LANES:
-                        _finish(queue, waiting, _LEFT_WAITING, settings, scaling, out)
-                    _move(tile, state, person, queue, waiting, _free_slot(waiting))
-            if first + LANES >= stop:
-                _finish(queue, waiting, 0, settings, scaling, out)
+            _enqueue(tile, state, queue, waiting, first + LANES >= stop, settings, scaling, out)
