@@ -24,9 +24,11 @@ from fastrt.timing.speed import person_scatter
 
 _ENOUGH_ROWS, _LOTS = 10_000, 1 << 16  # So many rows give ν to a few percent.
 _BINS, _BIN_WIDTH = 4096, 1 / 256  # of log(1 + Q)
-_CANDIDATES = np.arange(-1.0, 7.1, 0.25)  # for log(ν − 2)
+_CANDIDATES, _NEARBY = np.arange(-1.0, 7.1, 0.5), np.arange(-8, 9) / 16  # for log(ν − 2)
 _EVIDENCE = 5.41 / 2  # in log-likelihood, for a one-sided test at 0.01
 _NOTE = "Steadiness:"
+# Importing SciPy's would take longer than a whole calibration.
+_log_gamma = np.vectorize(math.lgamma, [float])
 
 
 class _Sums(NamedTuple):
@@ -65,32 +67,31 @@ def _sums(block: Data, bank: ItemBank, share: float) -> _Sums:
     )
 
 
-def _gains(sums: _Sums) -> Floats:
+def _gains(sums: _Sums, candidates: Floats) -> Floats:
     """Each candidate's log-likelihood, less the plain model's."""
     filled = np.flatnonzero(sums.persons)
     persons, freedom = sums.persons[filled], sums.freedom[filled]
-    squares, excess = np.expm1((filled + 0.5) * _BIN_WIDTH), np.exp(_CANDIDATES)
+    squares, excess = np.expm1((filled + 0.5) * _BIN_WIDTH), np.exp(candidates)
     nu, logs = excess + 2, np.log1p(squares / excess[:, None])
-    gammas = [
-        sum(n * (math.lgamma(half + d / 2) - math.lgamma(half)) for d, n in sums.lengths.items())
-        for half in (nu / 2).tolist()
-    ]
+    lengths, takers = np.array(list(sums.lengths.items())).T
+    gammas = _log_gamma((nu[:, None] + np.append(lengths, 0)) / 2) @ np.append(takers, -takers.sum())
     spread = nu * (logs @ persons) + logs @ freedom + freedom.sum() * np.log(excess / 2)
-    return np.array(gammas) + (persons @ squares - spread) / 2
+    return gammas + (persons @ squares - spread) / 2
 
 
 def _estimate(sums: _Sums) -> float:
-    gains = _gains(sums)
+    if not sums.lengths:
+        return math.inf
+    nearby = _CANDIDATES[_gains(sums, _CANDIDATES).argmax()] + _NEARBY
+    gains = _gains(sums, nearby)
     best = int(gains.argmax())
     # Sampling weights add no persons.
-    if not gains[best] * sums.persons.sum() > _EVIDENCE * sums.squared_weights:
+    if gains[best] * sums.persons.sum() < _EVIDENCE * sums.squared_weights:
         return math.inf
-    place = _CANDIDATES[best]
+    place = nearby[best]
     if 0 < best < len(gains) - 1:  # the top of the parabola through its neighbours
         before, top, after = gains[best - 1 : best + 2]
-        place += (
-            (_CANDIDATES[1] - _CANDIDATES[0]) * (after - before) / (4 * top - 2 * (before + after))
-        )
+        place += (nearby[1] - nearby[0]) * (after - before) / (4 * top - 2 * (before + after))
     return float(f"{2 + math.exp(place):.3g}")
 
 
