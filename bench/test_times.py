@@ -11,7 +11,9 @@ from fastrt import simulate
 
 
 def exam(persons=1_000_000, items=50, **options):
-    return simulate.exam(persons, items, 1, warm_up=0.1, speeded=0.1, **options)
+    made = simulate.exam(persons, items, 1, warm_up=0.1, speeded=0.1, **options)
+    made.bank = made.bank.replace(steadiness=10)  # so that errors follow each person's scatter
+    return made
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +36,7 @@ def test_bisquare(race, main):
 
 def test_one_person(race):
     made = simulate.exam(1, 30, 2)
-    times, bank = made.times, made.bank
+    times, bank = made.times, made.bank.replace(steadiness=10)
     tau = race.ours("Bisquare, 1 × 30", lambda: fastrt.estimate_speed(times, bank)).tau
     assert_allclose(
         tau,
@@ -68,6 +70,20 @@ def test_other_forms(race, main, form):
     else:
         race.record("the main case", seconds, within=2)
     assert np.corrcoef(found.tau, truth.tau)[0, 1] > 0.8
+
+
+@pytest.mark.parametrize("method", ["bisquare", "ml"])
+def test_censored(race, main, method):
+    limit = np.quantile(main.times[:20000], 0.85)
+    data = fastrt.Data.from_arrays(np.minimum(main.times, limit), time_limit=limit)
+    found = race.ours(
+        f"Speed ({method}), 1,000,000 × 50, 15% censored",
+        lambda: fastrt.estimate_speed(data, main.bank, method),
+    )
+    whole = race.against(
+        "bisquare without limits", lambda: fastrt.estimate_speed(main.times, main.bank), within=4
+    )
+    assert np.nanmean(found.tau_ml - whole.tau_ml) == pytest.approx(0, abs=0.01)
 
 
 @pytest.mark.parametrize("work", ["Ordered", "Screening"])

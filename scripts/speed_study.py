@@ -18,15 +18,6 @@ METHODS = ("ml", "huber", "bisquare", "ordered")
 _SPLITS = 50
 
 
-def times_of(made: simulate.Exam, steadiness: float, seed: int = 0) -> np.ndarray:
-    """Its times, with each person's residuals scaled as this ν implies."""
-    if steadiness == np.inf:
-        return made.times
-    draws = np.random.default_rng(seed).chisquare(steadiness, (len(made.tau), 1))
-    centre = made.bank.beta - made.tau[:, None]
-    return np.exp(centre + (np.log(made.times) - centre) * np.sqrt((steadiness - 2) / draws))
-
-
 def erratic_tenth(data: fastrt.Data, bank: fastrt.ItemBank) -> np.ndarray:
     """By `time_fit` for each degree of freedom."""
     speed = fastrt.estimate_speed(data, bank, "ml", details=True)
@@ -90,10 +81,9 @@ def real_files(folder: Path) -> dict[str, fastrt.Data]:
 
 
 def main(folder: Path) -> None:
-    made = simulate.exam(5000, 30, 1)
     files = real_files(folder) | {
-        "simulated": fastrt.Data.from_arrays(times_of(made, 8)),
-        "plain model": fastrt.Data.from_arrays(made.times),
+        "simulated": fastrt.Data.from_arrays(simulate.exam(5000, 30, 1, steadiness=8).times),
+        "plain model": fastrt.Data.from_arrays(simulate.exam(5000, 30, 1).times),
     }
     header = ["Times", "ν", "Halves", "`bisquare` without ν", *(f"`{name}`" for name in METHODS)]
     rows = [row for name, data in files.items() for row in split_half_rows(name, data)]

@@ -6,7 +6,8 @@ import oracle_censored as naive
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastrt import Data, InputError, ItemBank, estimate_speed, simulate
+from fastrt import Data, InputError, ItemBank, estimate_ability, estimate_speed, simulate
+from fastrt.model.population import Population
 from fastrt.timing.censored import expected_times
 from scripts.speed_study import METHODS, censored_errors
 
@@ -153,3 +154,21 @@ def test_expected_times(sparse):
     assert_allclose(estimate_speed(filled, bank, "ml").tau[1:], speed.tau[1:], atol=1e-6)
     quick = Data.from_arrays(np.minimum(times, 0.9 * bank.time_limit)[:4])
     assert expected_times(quick, bank, estimate_speed(quick, bank)) is quick
+
+
+def test_ability_from_times_allows_for_limits_and_steadiness():
+    population = Population(correlation=0.7)
+    bank = simulate.item_bank(8, np.random.default_rng(0)).replace(population=population)
+    made = simulate.exam(30_000, bank, 1, steadiness=5)
+    limit, slow = np.quantile(made.times, 0.75), made.tau < np.quantile(made.tau, 0.1)
+
+    def scored(bank, time_limit):
+        times = np.minimum(made.times, limit)
+        data = Data.from_arrays(times, made.responses, time_limit=time_limit)
+        return estimate_ability(data, bank, use_times=True)
+
+    found, plain = scored(made.bank, limit), scored(made.bank.replace(steadiness=None), "none")
+    errors, plain_errors = found.theta - made.theta, plain.theta - made.theta
+    assert np.mean((errors / found.se) ** 2) == pytest.approx(1, abs=0.04)
+    assert errors.std() < plain_errors.std()
+    assert abs(errors[slow].mean()) < 0.7 * abs(plain_errors[slow].mean())

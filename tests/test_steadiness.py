@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from fastrt import Data, estimate_speed, fit_lognormal, simulate
 from fastrt.runtime.blocks import Blocks
 from fastrt.timing.steadiness import with_steadiness
-from scripts.speed_study import METHODS, agreement, real_files, times_of
+from scripts.speed_study import METHODS, agreement, real_files
 
 
 def estimated(bank, *blocks):
@@ -17,8 +17,9 @@ def estimated(bank, *blocks):
 
 
 def sample(persons, items, steadiness, seed=1, **options):
-    made = simulate.exam(persons, items, seed, **options)
-    return made, Data.from_arrays(times_of(made, steadiness))
+    nu = None if steadiness == math.inf else steadiness
+    made = simulate.exam(persons, items, seed, steadiness=nu, **options)
+    return made, Data.from_arrays(made.times)
 
 
 @pytest.mark.parametrize("steadiness", [3, 6, 25])
@@ -128,11 +129,11 @@ def test_one_stray_time_widens_a_robust_error_little():
 
 @pytest.mark.parametrize("method", METHODS)
 def test_intervals_cover_the_truth_of_steady_and_erratic_persons(method):
-    made, data = sample(20_000, 20, 6)
-    speed = estimate_speed(data, made.bank.replace(steadiness=6), method)
+    made, _ = sample(20_000, 50, 6)
+    speed = estimate_speed(np.where(np.arange(50) < 20, made.times, np.nan), made.bank, method)
     covered = np.abs(speed.tau - made.tau) < 1.96 * speed.se
-    centre = made.bank.beta - made.tau[:, None]
-    scales = (np.log(data.times) - centre)[:, 0] / (np.log(made.times) - centre)[:, 0]
+    residuals = made.bank.alpha * (np.log(made.times) - made.bank.beta + made.tau[:, None])
+    scales = residuals[:, 20:].std(axis=1)
     assert 0.93 < covered.mean() < 0.97
     assert covered[scales > np.quantile(scales, 0.9)].mean() > 0.92
 

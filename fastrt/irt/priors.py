@@ -1,7 +1,8 @@
 """Each person's own prior for ability: from their group and covariates, and from their speed.
 
 Speed is a regression on ability, τ = ν + λθ + N(0, ω²). An estimate m of it, with standard error
-s, is therefore one more normal observation of λθ, whose variance is ω² + s².
+s, is therefore one more normal observation of λθ, whose variance is ω² + s². An erratic person's
+times, and censored ones, say less through s. Whoever has no finite speed keeps their prior.
 """
 
 import math

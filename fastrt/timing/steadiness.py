@@ -74,7 +74,9 @@ def _gains(sums: _Sums, candidates: Floats) -> Floats:
     squares, excess = np.expm1((filled + 0.5) * _BIN_WIDTH), np.exp(candidates)
     nu, logs = excess + 2, np.log1p(squares / excess[:, None])
     lengths, takers = np.array(list(sums.lengths.items())).T
-    gammas = _log_gamma((nu[:, None] + np.append(lengths, 0)) / 2) @ np.append(takers, -takers.sum())
+    gammas = _log_gamma((nu[:, None] + np.append(lengths, 0)) / 2) @ np.append(
+        takers, -takers.sum()
+    )
     spread = nu * (logs @ persons) + logs @ freedom + freedom.sum() * np.log(excess / 2)
     return gammas + (persons @ squares - spread) / 2
 

@@ -1,7 +1,7 @@
 """Times at their limit, which say only that the residual r passed c = α(log limit − β + τ).
 
-They leave the tile for a list for each person. Each then stands for expectations given r > c, which a table holds
-as straight lines in c.
+They leave the tile for their person's list. Each then stands for expectations given r > c, which a
+table holds as straight lines in c.
 """
 
 import math
