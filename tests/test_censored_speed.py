@@ -160,11 +160,12 @@ def test_ability_from_times_allows_for_limits_and_steadiness():
     population = Population(correlation=0.7)
     bank = simulate.item_bank(8, np.random.default_rng(0)).replace(population=population)
     made = simulate.exam(30_000, bank, 1, steadiness=5)
-    limit, slow = np.quantile(made.times, 0.75), made.tau < np.quantile(made.tau, 0.1)
+    tau = 0.7 * bank.speed_sd * made.theta + math.sqrt(1 - 0.7**2) * made.tau
+    whole = made.times * np.exp(made.tau - tau)[:, None]
+    limit, slow = np.quantile(whole, 0.75), tau < np.quantile(tau, 0.1)
 
     def scored(bank, time_limit):
-        times = np.minimum(made.times, limit)
-        data = Data.from_arrays(times, made.responses, time_limit=time_limit)
+        data = Data.from_arrays(np.minimum(whole, limit), made.responses, time_limit=time_limit)
         return estimate_ability(data, bank, use_times=True)
 
     found, plain = scored(made.bank, limit), scored(made.bank.replace(steadiness=None), "none")
