@@ -107,7 +107,7 @@ class _Messages:
 def improve(measures: Mapping[Kind, Standardised], items: Floats) -> Candidates:
     """From these chances of the items. Where there are responses, they must show a gain."""
     items, columns = items.astype(np.float32), np.ones(items.shape[1], np.float32)
-    needed = "responses" if "responses" in measures else "times"
+    needed: Kind = "responses" if "responses" in measures else "times"
     messages = [
         _Messages(measure, _FIRST_GAIN[kind] * columns, _LEAST_GAIN[kind] * (kind == needed))
         for kind, measure in measures.items()

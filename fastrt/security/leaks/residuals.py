@@ -15,7 +15,7 @@ from fastrt.data.core import Data, Kind
 from fastrt.irt.ability import estimate_ability
 from fastrt.irt.coding import bank_scores
 from fastrt.model.bank import ItemBank
-from fastrt.runtime.arrays import Array, Bools, Floats, Ints
+from fastrt.runtime.arrays import Array, Bools, Floats, Ints, frozen
 from fastrt.timing.censored import expected_times
 from fastrt.timing.limits import limits_for
 from fastrt.timing.speed import block_speed
@@ -76,7 +76,7 @@ class Measure:
     offsets: Floats  # by item, how far this sitting departs from the bank
 
     def __init__(self, cells: Cells, bank: ItemBank, items: Ints) -> None:
-        numbers = np.searchsorted(items, bank_rows(cells, bank, self.kind))
+        numbers = np.searchsorted(items, bank_rows(cells, bank, self.kind)).astype(np.int32)
         names = [bank.names[item] for item in items]
         cells = replace(cells, names=names, items=numbers[cells.items])
         usable = ~bank.unused(self.kind)[items]
@@ -88,8 +88,15 @@ class Measure:
         self._takers = self._cells.item_sums(self._observed)
 
     def _matrix(self, values: Array) -> Any:
-        matrix = self._cells.matrix(values * self._observed).astype(np.float32)
-        return matrix.toarray() if self._dense and self._cells.sparse else matrix
+        cells, values = self._cells, (values * self._observed).astype(np.float32)
+        if not cells.sparse:
+            return cells.matrix(values).astype(np.float32)
+        from scipy.sparse import csr_array
+
+        # Unlike those of `Cells.matrix`, all of these share their small indices.
+        indices = frozen(cells.items), cells.starts.astype(np.int32)
+        matrix = csr_array((values, *indices), (cells.rows, len(cells.names)))
+        return matrix.toarray() if self._dense else matrix
 
     def _row_sums(self, values: Array) -> Floats:
         return self._cells.matrix(values * self._observed).sum(axis=1)
