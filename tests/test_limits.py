@@ -161,6 +161,14 @@ def test_recovers_what_an_uncensored_fit_misses(method):
     assert limits_for(Data.from_arrays(times), plain.bank) is None
 
 
+def test_trimming_is_corrected_for_the_tail_that_a_limit_hides():
+    times, truth = exam(20_000, 8)
+    times[:, :2] = np.minimum(times[:, :2], np.quantile(times[:, :2], 0.12, axis=0))
+    anchors = ItemBank(names=list("2345"), alpha=truth.alpha[1:5], beta=truth.beta[1:5])
+    robust, ml = (fit_lognormal(times, method, anchors=anchors).bank for method in ("robust", "ml"))
+    assert_allclose([robust.alpha, robust.beta], [ml.alpha, ml.beta], rtol=0.03)
+
+
 def test_the_posterior_is_censored_too():
     times = limited(exam(300, 5)[0], 0.3)[0]
     ml, bayes = fit_lognormal(times), fit_lognormal(times, "bayes", chains=2, draws=200)

@@ -151,6 +151,11 @@ class GroupLikelihood(Likelihood):
     def priors(self, x: Floats) -> "GroupPriors":
         return GroupPriors(self.background, x[self.means], x[self.sds], x[self.effects])
 
+    def pooled(self, x: Floats) -> tuple[float, float]:
+        mean, effects = self.shares.dot(x[self.means]), x[self.effects]
+        variance = self.shares.dot(x[self.sds] ** 2 + (x[self.means] - mean) ** 2)
+        return mean, np.sqrt(variance + effects.dot(effects))
+
     def __call__(self, x: Floats) -> Point:
         alpha, beta, sd, mean = self.unpack(x)
         per_item, value, per_group, by_effect = self.summaries.total(

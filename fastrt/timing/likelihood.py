@@ -167,6 +167,10 @@ class Likelihood:
     def priors(self, x: Floats) -> Priors:
         return _OnePrior(x[-1], x[-2])
 
+    def pooled(self, x: Floats) -> tuple[float, float]:
+        """The mean and SD of everyone's speed."""
+        return x[-1], abs(x[-2])
+
     def by_items(self, precision: Floats, sums: Moments) -> tuple[Floats, Floats]:
         """The gradient by β and by log α."""
         return -precision * sums.errors, sums.seen - precision * (sums.squares + self.ridge)

@@ -8,6 +8,7 @@ Variances are divided by what the same cut leaves of a normal variance.
 import math
 from dataclasses import replace
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
@@ -38,6 +39,19 @@ def error_factors() -> tuple[float, float]:
     """How much less precise trimming makes α and β than the kept times would suggest."""
     second, fourth = _truncated_moments(_CUT)
     return math.sqrt(2 / (fourth - second**2)), math.sqrt(1 / second)
+
+
+def _corrections(
+    estimate: Estimate, parameters: tuple[Floats, Floats], time_limits: Floats | None, cut: float
+) -> Any:
+    """What undoes the cut, for β and for log α. A time limit hides the upper tail from it."""
+    narrowing = 0.5 * math.log(_truncated_moments(cut)[0])
+    if time_limits is None:
+        return 0.0, narrowing
+    from fastrt.timing.tobit import trimming_bias
+
+    bias = trimming_bias(time_limits, parameters, estimate.model.pooled(estimate.x), cut)
+    return bias * narrowing / (cut * NormalDist().pdf(cut))
 
 
 def _trimmed(
@@ -85,14 +99,16 @@ def estimate_robust(
         beta = np.where(lost, plain.x[:items], beta)
         priors = before.model.priors(before.x)
         trimmed = blocks.map(_trimmed, alpha, beta, priors, (cut, speed_cut), sample.limits)
-        narrowing = 0.5 * math.log(_truncated_moments(cut)[0])
-        narrowed = anchors * [[math.exp(-narrowing)], [1]]
+        shift, narrowing = _corrections(before, (alpha, beta), sample.limits, cut)
+        narrowed = np.array([anchors[0] * np.exp(-narrowing), anchors[1] - shift])
         raw = raw.copy()
         # σ = 0 is stationary, whether or not it is the maximum.
         raw[sds] = np.maximum(np.abs(raw[sds]), 0.02)
         raw[alphas] = np.where(np.isnan(anchors[0]), raw[alphas], np.log(narrowed[0]))
+        raw[:items] = np.where(np.isnan(anchors[0]), raw[:items], narrowed[1])
         estimate = estimate_ml(trimmed, sample, narrowed, raw, 1e-4, background)
         raw, x = estimate.x, estimate.x.copy()
+        x[:items] += shift
         x[alphas] += narrowing
         x[sds] /= math.sqrt(_truncated_moments(speed_cut)[0])
         estimate = estimate._replace(x=x)

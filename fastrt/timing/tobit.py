@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from fastrt.data.cells import Cells
 from fastrt.data.checks.piles import overshoot
@@ -24,7 +24,7 @@ from fastrt.timing.kernels.tobit import CELL_TERMS, MOST_NODES, ROW_TERMS, Detai
 from fastrt.timing.likelihood import Moments, Rows, Summary, moments, row_moments
 from fastrt.timing.limits import censored_cells
 
-_LEAST_SHARE = 1e-6
+_LEAST_SHARE, _FARTHEST = 1e-6, 6.0
 _NO_DETAILS = Details(np.zeros((0, 0)), np.zeros((0, 0)))
 
 
@@ -103,11 +103,22 @@ def _censored_mass(summary: Summary, items: int) -> tuple[Floats]:
     return (mass,)
 
 
+def _density(z: Floats) -> Floats:
+    return np.exp(-0.5 * z * z) / math.sqrt(2 * math.pi)
+
+
+def _information(z: Floats) -> Floats:
+    """On β, on both and on log α, from one time with α = 1 whose limit lies z SDs up."""
+    density, kept = _density(z), ndtr(z)
+    lost = density * (density / ndtr(-z) - z)
+    return np.array([kept + lost, density - z * lost, 2 * kept - z * density + z * z * lost])
+
+
 class Margins(NamedTuple):
     """Each item's log times on their own, as a censored normal."""
 
     plain: Moments  # at α = 1 and β = 0, as if none were censored
-    information: Floats  # on β, on both and on log α, for α = 1 and one time
+    information: Floats  # see `_information`
     hopeless: Bools  # with too few exact times to tell β from α
 
 
@@ -118,8 +129,7 @@ def margins(summaries: Blocks[Summary], limits: Floats) -> Margins:
     seen, some = exact.seen + censored, censored > 0
     share = np.clip(censored / np.where(some, seen, 1), _LEAST_SHARE, 1 - _LEAST_SHARE)
     z = -ndtri(share)
-    density = np.exp(-0.5 * z * z) / math.sqrt(2 * math.pi)
-    below, bound = density / (1 - share), np.log(np.where(some, limits, 1))
+    below, bound = _density(z) / (1 - share), np.log(np.where(some, limits, 1))
     mass = np.where(exact.seen > 0, exact.seen, 1)
     exact_mean = -exact.errors / mass
     exact_variance, gap = np.maximum(exact.squares / mass - exact_mean**2, 0), bound - exact_mean
@@ -131,9 +141,28 @@ def margins(summaries: Blocks[Summary], limits: Floats) -> Margins:
         errors=np.where(some, -seen * mean, exact.errors),
         squares=np.where(some, seen * (mean**2 + sd**2), exact.squares),
     )
-    kept, lost = 1 - share, density * (density / share - z)
-    information = [kept + lost, density - z * lost, 2 * kept - z * density + z * z * lost]
-    return Margins(plain, np.array(information), some & (exact_variance < 1e-10))
+    return Margins(plain, _information(z), some & (exact_variance < 1e-10))
+
+
+def trimming_bias(
+    limits: Floats, parameters: tuple[Floats, Floats], prior: tuple[float, float], cut: float
+) -> Floats:
+    """To first order, what dropping residuals beyond ±`cut` adds to each β and log α.
+
+    `prior` is the mean and SD of speed. A censored time goes if its expected residual would.
+    """
+    (alpha, beta), (mean, sd) = parameters, prior
+    alpha, speeds = np.where(alpha > 0, alpha, 1), mean + sd * ndtri(np.arange(0.5, 64) / 64)
+    z = np.clip(alpha * (np.log(limits) - beta + speeds[:, None]), -_FARTHEST, _FARTHEST)
+    low, high = np.minimum(z, -cut), np.minimum(z, cut)
+    upper = _density(high) * (_density(z) > cut * ndtr(-z))
+    by_beta, by_alpha = np.mean([_density(low) - upper, high * upper - low * _density(low)], axis=1)
+    on_beta, crossed, on_alpha = _information(z).mean(axis=1)
+    steps = [
+        (on_alpha * by_beta - crossed * by_alpha) / alpha,
+        on_beta * by_alpha - crossed * by_beta,
+    ]
+    return np.array(steps) / (on_beta * on_alpha - crossed**2)
 
 
 class Posterior(NamedTuple):

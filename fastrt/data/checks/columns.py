@@ -33,6 +33,13 @@ def _narrow(share: float, persons: Floats) -> Floats:
     return share * np.exp(-12 / np.maximum(persons - 1, 1))
 
 
+def _run_out(times: Floats, limits: Floats) -> Bools:
+    """Whether these items are narrow because most persons meet their limit. A screen's times that
+    fall short of it do so by a hair."""
+    short, well_short = ((times < share * limits).sum(axis=0) for share in (1, 0.98))
+    return (times >= limits).any(axis=0) & (short <= 2 * well_short + 1)
+
+
 def _copies(logs: Floats, seen: Bools, noise: float) -> list[tuple[int, int]]:
     """Pairs whose times are in one ratio, whatever the unit. `logs` are centred."""
     present = seen.astype(float)
@@ -114,9 +121,9 @@ def unfit_columns(sketch: Sketch, as_is: Collection[str], limits: Floats) -> dic
     noise, found = _middle(residual[judged]), {}
     # Whole seconds can hide the spread of a short item, so a screen must also be narrow outright.
     fixed = judged & (spread < np.minimum(_narrow(0.2, persons) * _middle(spread[judged]), 0.1))
-    limit = limits[[sketch.probe.names.index(names[item]) for item in np.flatnonzero(fixed)]]
-    # A limit that most persons reach narrows an item's times too, but some fall well short of it.
-    fixed[fixed] = ~((times[:, fixed] >= limit).any(0) & (times[:, fixed] < 0.9 * limit).any(0))
+    if fixed.any():
+        numbers = [sketch.probe.names.index(names[item]) for item in np.flatnonzero(fixed)]
+        fixed[fixed] = ~_run_out(times[:, fixed], limits[numbers])
     if wanted("fixed", as_is):
         for item in np.flatnonzero(fixed & (spread > 1e-5)):
             found[names[item]] = "it takes nearly everyone the same time"
