@@ -123,7 +123,7 @@ class Joint(Regressed):
     def completed(self, bank: ItemBank, fitted: Fitted) -> ItemBank:
         speed, ability = self.described(fitted, self._speed, self.population_rows), bank.population
         items = self.time_parameters(fitted)
-        timed = np.count_nonzero(items["alpha"] > 0)
+        timed = (items["alpha"] > 0).sum()
         notes = [
             f"Joint model, whose log-likelihood is that of responses and log times: "
             f"{counted(timed, 'timed item')}, speed SD {speed.prior[1]:.3f}. Speed and "

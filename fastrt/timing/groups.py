@@ -51,9 +51,10 @@ def _stand_ins(rows: Rows) -> Rows:
 
 
 def _stacked(parts: list[Rows]) -> Rows:
-    cells, *columns, _ = zip(*parts, strict=True)
+    cells, mass, groups, regressors, _ = zip(*parts, strict=True)
     values = np.concatenate([own.values for own in cells])
-    return Rows(replace(cells[0], values=values), *map(np.concatenate, columns))
+    stacked = replace(cells[0], values=values)
+    return Rows(stacked, np.concatenate(mass), np.concatenate(groups), np.concatenate(regressors))
 
 
 def summarize_groups(block: Data, background: Background) -> Summary:

@@ -49,7 +49,7 @@ def _of_sitting(cells: Cells, bank: ItemBank, unit: str) -> Floats:
     table[table >= known[items].astype(cells.values.dtype)] = np.nan
     if not may_pile(table):
         return known
-    head = Blocks([Data(_in_bank_order(cells.take(np.arange(rows)), bank))])
+    head: Blocks[Data] = Blocks([Data(_in_bank_order(cells.take(np.arange(rows)), bank))])
     found = find_limits(head, rows, len(bank), unit)
     return np.where(np.isinf(known), known, np.fmin(known, found))
 
@@ -65,14 +65,15 @@ def _settled(data: Data, bank: ItemBank, of_sitting: Floats | None) -> Floats | 
 
 def limits_for(data: Data, bank: ItemBank) -> Floats | None:
     """Seconds by item number of `data.times`, with inf for none; or None if no item has one."""
-    if data.time_limit == NONE:
+    if data.time_limit == NONE or "times" not in bank.kinds:
         return None
     cells = data.cells("times")
-    matched = bank.match(cells, "times")
     if cells.rows >= _FEWEST_ROWS or data.time_limit != AUTO:
         return _settled(data, bank, None)
-    known = bank.remember("limits", lambda: finite_limits(bank.time_limit))
-    return known if known is None or isinstance(matched, slice) else finite_limits(known[matched])
+    if (known := bank.remember("limits", lambda: finite_limits(bank.time_limit))) is None:
+        return None
+    matched = bank.match(cells, "times")
+    return known if isinstance(matched, slice) else finite_limits(known[matched])
 
 
 def stating(data: Data, limits: Floats | None) -> Data:

@@ -3,8 +3,8 @@
 That is the posterior mean of the information given τ, less the posterior variance of the scores.
 The scores are expanded in orthonormal polynomials of τ up to the second degree, which is exact but
 for those of censored times. The prior counts as one more exact time, whose β is the mean speed and
-whose α is 1/σ. Censoring ties β to α, so one matrix holds (β, log α, μ, −log σ, γ). In a large pool,
-items are taken one by one.
+whose α is 1/σ. Censoring ties β to α, so one matrix holds (β, log α, μ, −log σ, γ). In a large
+pool, items are taken one by one.
 """
 
 from typing import Any, NamedTuple

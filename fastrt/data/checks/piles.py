@@ -96,7 +96,7 @@ class _Bins(NamedTuple):
     counts: Floats
 
     def at_and_above(self, limit: float) -> tuple[float, float]:
-        start, stop = np.searchsorted(self.times, [limit, overshoot(limit)])
+        start, stop = self.times.searchsorted(np.array([limit, overshoot(limit)]))
         return self.counts[start:stop].sum(), self.counts[stop:].sum()
 
 
