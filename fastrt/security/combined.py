@@ -1,30 +1,44 @@
 """One p-value from several. Both rules are exact for independent tests, and skip NaN.
 
-`any_p` pools the traces of an advantage by Fisher's product, since one cause leaves several of
-them. That pool and the tests of misfit then share the level, by a weighted rule of Šidák's.
+`any_p` pools the traces of an advantage, since one cause may leave several of them. That pool and
+the tests of misfit then share the level, by a weighted rule of Šidák's.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from fastrt.estimation.tails import chi_square_tail
 from fastrt.runtime.arrays import Floats
 
 ADVANTAGE = ("fast", "preknowledge", "similarity")
 MISFIT = ("time_fit", "change", "response_fit")
 # Misfit has far more innocent causes, and where it is real it is mostly far beyond any cut-off.
-_ADVANTAGE_SHARE, _MISFIT_SHARE = 0.7, 0.1
+_ADVANTAGE_SHARE, _MISFIT_SHARE = 0.85, 0.05
+# So that a trace which is absent takes little from one which is there. Best in simulation.
+_TRACE = 0.2
 _SMALLEST = 1e-300
 
 
-def fisher(p_values: Sequence[Floats]) -> Floats:
-    """The chance of so small a product."""
+def pooled(p_values: Sequence[Floats], cutoff: float = 1.0) -> Floats:
+    """Fisher's product, of p / `cutoff` for those under it. If none is, the smallest decides."""
     if len(p_values) == 1:
         return p_values[0]
-    tests = np.sum([p == p for p in p_values], axis=0)
-    total = -2 * sum(np.log(np.maximum(np.fmin(p, 1), _SMALLEST)) for p in p_values)
-    return chi_square_tail(np.where(tests, total, np.nan), 2 * np.maximum(tests, 1))
+    tests, smallest = np.sum([p == p for p in p_values], axis=0), np.fmin.reduce(p_values)
+    found, rows = 1 - (1 - smallest) ** np.maximum(tests, 1), np.flatnonzero(smallest < cutoff)
+    total = -sum(np.log(np.fmin(np.maximum(p[rows], _SMALLEST) / cutoff, 1)) for p in p_values)
+    # If k tests are under the cutoff, `total` is a sum of k exponential variables.
+    term, beyond, chance = np.exp(-total), np.zeros(len(rows)), np.zeros(len(rows))
+    for k in range(1, len(p_values) + 1):
+        beyond += term
+        term *= total / k
+        shares = [
+            math.comb(n, k) * cutoff**k * (1 - cutoff) ** max(n - k, 0)
+            for n in range(len(p_values) + 1)
+        ]
+        chance += beyond * np.array(shares)[tests[rows]]
+    found[rows] = np.minimum(chance, 1)
+    return found
 
 
 def weighted_minimum(p_values: Sequence[Floats], shares: Sequence[float]) -> Floats:
@@ -42,6 +56,6 @@ def any_p(p_values: Mapping[str, Floats]) -> Floats:
     parts = [p_values[test] for test in MISFIT if test in p_values]
     shares = [_MISFIT_SHARE] * len(parts)
     if traces := [p_values[test] for test in ADVANTAGE if test in p_values]:
-        parts.append(fisher(traces))
+        parts.append(pooled(traces, _TRACE))
         shares.append(_ADVANTAGE_SHARE)
     return weighted_minimum(parts, shares)

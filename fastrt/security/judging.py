@@ -7,7 +7,7 @@ import numpy as np
 from fastrt.estimation.tails import normal_quantile, normal_tail
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Floats, Ints
-from fastrt.security.combined import fisher
+from fastrt.security.combined import pooled
 from fastrt.security.kernels.screen import END_ITEMS
 from fastrt.security.null_fit import END_RANKS, FEWEST_PERSONS, ORDER_NULLS
 from fastrt.security.nulls import FAMILIES, departure, p_values
@@ -145,7 +145,7 @@ def findings(
     notes = [] if model_nulls else _withhold(own, bank, unordered)
     notes += [_NO_ORDER] if unordered else []
     if sources := [own.pop(n) for n in ("preknowledge_p", "preknowledge_scores_p") if n in own]:
-        own["preknowledge_p"] = fisher(sources)
+        own["preknowledge_p"] = pooled(sources)
     if times:
         _add_changed_ends(own, evidence.n_times, level)
         own["lasting_p"] = _lasting_p(times, evidence.n_times, bank)
