@@ -26,11 +26,13 @@ def exam():
 
 @pytest.fixture(scope="module")
 def frame(exam):
-    """Chosen options. Most who knew the leak sat in one centre."""
-    table = wide(exam)
-    table[[f"resp_{name}" for name in exam.bank.names]] = exam.choices
+    """Chosen options. Most who knew the leak sat in one centre, and some also copied."""
+    table, choices = wide(exam), exam.choices
+    knew = np.flatnonzero(exam.behaviour == "preknowledge")
+    choices[knew[:3]] = choices[knew[3:6]]
+    table[[f"resp_{name}" for name in exam.bank.names]] = choices
     centre = np.array([f"c{row % 20}" for row in range(len(table))], object)
-    centre[np.flatnonzero(exam.behaviour == "preknowledge")[:20]] = "=c3"
+    centre[knew[:20]] = "=c3"
     return table.copy().assign(centre=centre, cluster="north", note="@x")
 
 
