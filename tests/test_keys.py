@@ -220,3 +220,11 @@ def test_only_a_wrong_key_gets_a_proposal():
         assert not any(item_analysis(letters, bank, key=KEY).proposed_key)
     found = item_analysis(letters, bank, key={**KEY, "Q5": "C"})
     assert list(found.proposed_key) == [None] * 4 + ["A"] + [None] * 7
+
+
+def test_an_array_marked_by_a_banks_key_keeps_its_options():
+    options = np.random.default_rng(9).integers(1, 5, (60, 12))
+    options[::2, :8] = 1
+    bank = simulate.item_bank(12, 9).replace(key={str(item + 1): "1" for item in range(12)})
+    found = fastrt.investigate(options, bank, as_is="key", leak_search=False)
+    assert "compared the chosen options" in str(found)

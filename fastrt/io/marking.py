@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastrt.choices import MAX_CODE
-from fastrt.data.answers import SCORED, Key
+from fastrt.data.answers import SCORED, Choices, Key
 from fastrt.data.cells import Cells
 from fastrt.data.core import Data
 from fastrt.errors import InputError
@@ -84,7 +84,8 @@ def _mark(data: Data, bank: ItemBank, as_is: Any) -> Data:
             counts = seen[item, 1:]
             chosen.update({(name, str(code)): int(counts[code]) for code in np.flatnonzero(counts)})
     check_key(key, chosen, data.taken_as_is(as_is).as_is)
-    return replace(data, responses=cells.holding(scores.take(slots)), key=key)
+    choices = Choices(cells.holding((cells.values + 1).view(np.uint8)), ["", *map(str, codes[1:])])
+    return replace(data, responses=cells.holding(scores.take(slots)), key=key, choices=choices)
 
 
 def _check_omits(data: Data) -> None:
