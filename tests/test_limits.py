@@ -226,6 +226,8 @@ def test_a_sitting_has_its_own_limits_or_the_banks():
     assert_array_equal(limits_for(Data.from_arrays(times[:1]), bank), 60)
     assert_array_equal(limits_for(lower, truth), 45)
     assert_array_equal(limits_for(lower, bank), 45)
+    extra_time = np.vstack([times[:8].clip(0, 60), times[8:].clip(0, 45)])
+    assert_array_equal(limits_for(Data.from_arrays(extra_time), bank), 45)
     assert_array_equal(limits_for(lower.with_time_limit({"1": 30}), bank), [30] + [45] * 5)
     assert limits_for(lower.with_time_limit("none"), bank) is None
 
@@ -258,7 +260,9 @@ def test_item_checks_flag_changes_and_not_limits(longer):
 
 def test_real_files(shared):
     chess = fastrt.read(shared / "chess.csv", times="RT*")
-    assert_array_equal(fit_lognormal(chess).bank.time_limit, 30)
+    fit = fit_lognormal(chess)
+    assert_array_equal(fit.bank.time_limit, 30)
+    assert "reached by 792 times" in fit.message  # and not by the three rows of 10000
     # Here the trials that timed out have no time, so nothing piles up.
     mars = fastrt.read(shared / "mars.csv", person="subject", item="item", times="rt")
     assert np.isnan(found(mars)).all()

@@ -16,7 +16,8 @@ from fastrt.joint.structure import LogTimes
 from fastrt.joint.trait import Joint
 from fastrt.runtime.arrays import Floats, Ints
 from fastrt.timing.estimate import calibrated, population_of
-from fastrt.timing.tobit import posterior, rows_of, usable_rows
+from fastrt.timing.limits import usable_rows
+from fastrt.timing.tobit import posterior, rows_of
 
 
 class CensoredJoint(Joint):

@@ -16,10 +16,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastrt.data.cells import Cells
-from fastrt.data.checks.piles import find_limits, finite_limits, may_pile
+from fastrt.data.checks.piles import find_limits, finite_limits, may_pile, overshoot
 from fastrt.data.checks.sketch import as_table
+from fastrt.data.checks.survey import survey
 from fastrt.data.core import Data
 from fastrt.data.seconds import AUTO, NONE
+from fastrt.data.statuses import CONSTANT_TIMES, ONE_TIME
 from fastrt.errors import counted, listing
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Bools, Floats
@@ -34,6 +36,16 @@ def censored_cells(cells: Cells, limits: Floats) -> Bools:
     return cells.values >= limits.astype(cells.values.dtype)[cells.items]
 
 
+def usable_rows(block: Data, limits: Floats) -> Bools:
+    """A row with one value throughout holds a code, unless that value is a limit."""
+    found = survey(block, with_products=False)
+    usable, constant = found.status <= ONE_TIME, np.flatnonzero(found.status == CONSTANT_TIMES)
+    cells = block.cells("times").take(constant)
+    at_limit = censored_cells(cells, limits) & ~censored_cells(cells, overshoot(limits))
+    usable[constant] = cells.row_counts(at_limit) > 0
+    return usable
+
+
 def _in_bank_order(cells: Cells, bank: ItemBank) -> Cells:
     numbers = np.arange(len(bank), dtype=np.int32)[bank.match(cells, "times")]
     return replace(cells, names=bank.names, items=numbers[cells.items], named=True)
@@ -46,7 +58,10 @@ def _of_sitting(cells: Cells, bank: ItemBank, unit: str) -> Floats:
         return known
     glanced = _in_bank_order(cells.take(np.arange(0, rows, -(-rows // _GLANCED_ROWS))), bank)
     items, table = as_table(glanced)
-    table[table >= known[items].astype(cells.values.dtype)] = np.nan
+    # Spread out above the rest, the times at a known limit make no pile.
+    piled = table >= known[items].astype(cells.values.dtype)
+    persons, columns = piled.nonzero()
+    table[piled] = known[items[columns]] * 2.0 ** (1 + persons)
     if not may_pile(table):
         return known
     head: Blocks[Data] = Blocks([Data(_in_bank_order(cells.take(np.arange(rows)), bank))])
@@ -119,8 +134,12 @@ def count_censored(block: Data, limits: Floats) -> tuple[Floats]:
     """By item number, the persons who have a censored time, and those who have any time."""
     cells = block.cells("times")
     marks: Any = censored_cells(cells, limits), cells.observed()
-    if block.counts is not None:
-        marks = tuple(marked * cells.by_row(block.counts) for marked in marks)
+    counts = block.counts
+    if (beyond := censored_cells(cells, overshoot(limits))).any():  # Some rows may hold a code.
+        rows, counts = np.flatnonzero(cells.row_counts(beyond)), block.mass(0).copy()
+        counts[rows] *= usable_rows(block.take(rows), limits)
+    if counts is not None:
+        marks = tuple(marked * cells.by_row(counts) for marked in marks)
     return (np.array(list(map(cells.item_sums, marks))),)
 
 

@@ -13,16 +13,14 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from fastrt.data.cells import Cells
-from fastrt.data.checks.piles import overshoot
 from fastrt.data.checks.survey import survey
 from fastrt.data.core import Data
-from fastrt.data.statuses import CONSTANT_TIMES, ONE_TIME
 from fastrt.runtime.arrays import Bools, Floats, Ints, frozen
 from fastrt.runtime.blocks import Blocks
 from fastrt.runtime.simd import LANES
 from fastrt.timing.kernels.tobit import CELL_TERMS, MOST_NODES, ROW_TERMS, Details, censored_moments
 from fastrt.timing.likelihood import Moments, Rows, Summary, moments, row_moments
-from fastrt.timing.limits import censored_cells
+from fastrt.timing.limits import censored_cells, usable_rows
 
 _LEAST_SHARE, _FARTHEST = 1e-6, 6.0
 _NO_DETAILS = Details(np.zeros((0, 0)), np.zeros((0, 0)))
@@ -53,16 +51,6 @@ def split_cells(cells: Cells, limits: Floats) -> tuple[Cells, Cells]:
     firsts = cells.starts if cells.sparse else np.arange(cells.rows + 1) * cells.longest
     bounds = Cells(np.log(limits).take(items), cells.names, items, np.searchsorted(places, firsts))
     return cells.holding(cells.values * ~marked), bounds
-
-
-def usable_rows(block: Data, limits: Floats) -> Bools:
-    """A row with one value throughout holds a code, unless that value is a limit."""
-    found = survey(block, with_products=False)
-    usable, constant = found.status <= ONE_TIME, np.flatnonzero(found.status == CONSTANT_TIMES)
-    cells = block.cells("times").take(constant)
-    at_limit = censored_cells(cells, limits) & ~censored_cells(cells, overshoot(limits))
-    usable[constant] = cells.row_counts(at_limit) > 0
-    return usable
 
 
 def rows_of(block: Data, rows: Ints, limits: Floats, background: Any) -> Rows:

@@ -21,7 +21,8 @@ from fastrt.runtime.blocks import Blocks
 from fastrt.timing.group_errors import check_effects, covariance_of, leaning
 from fastrt.timing.groups import GroupLikelihood
 from fastrt.timing.likelihood import Likelihood, Rows, Summary
-from fastrt.timing.tobit import posterior, rows_of, usable_rows
+from fastrt.timing.limits import usable_rows
+from fastrt.timing.tobit import posterior, rows_of
 from fastrt.timing.uncertainty import Errors, dense, item_errors
 
 _LEAST_SD = 1e-3

@@ -15,6 +15,19 @@ LOG_2PI = math.log(2 * math.pi)
 
 
 @inlined
+def weigh(
+    priors: Floats, common_variance: float, first: int, information: Vec, tau_ml: Vec
+) -> tuple[Vec, Vec, Vec, Vec]:
+    """A tile's prior mean and variance, the share of that variance that the times leave, and the
+    log-likelihood's derivative by that mean."""
+    mean, variance = splat(0.0), splat(common_variance)
+    if priors.size:
+        mean, variance = load(priors, 0, first), load(priors, 1, first)
+    shrink = 1.0 / (1.0 + variance * information)
+    return mean, variance, shrink, information * (tau_ml - mean) * shrink
+
+
+@inlined
 def add_errors(
     cells: Layout,
     tile: Tile,
@@ -74,11 +87,7 @@ def moments(
         weight = where(
             status <= ONE_TIME, load_strided(mass, first, 1, cells.rows - 1 - first), 0.0
         )
-        mean, variance = splat(0.0), splat(common_variance)
-        if priors.size:
-            mean, variance = load(priors, 0, first), load(priors, 1, first)
-        shrink = 1.0 / (1.0 + variance * information)
-        pull = information * (tau_ml - mean) * shrink
+        mean, variance, shrink, pull = weigh(priors, common_variance, first, information, tau_ml)
         tau = mean + variance * pull
         if priors.size:
             store(pull, priors, 0, first)

@@ -34,7 +34,7 @@ from fastrt.runtime.simd import (
     store,
     where,
 )
-from fastrt.timing.kernels.lognormal import LOG_2PI, add_errors
+from fastrt.timing.kernels.lognormal import LOG_2PI, add_errors, weigh
 
 MOST_NODES, ROW_TERMS, CELL_TERMS = 48, 4, 9
 # The nodes, as a quadratic in (Σb⁴)^¼, that keep a person's log-likelihood within about 1e-6.
@@ -301,11 +301,7 @@ def censored_moments(
         width, _, count, information, tau_ml = load_tile(cells, first, alpha, beta, tile)
         last = cells.rows - 1 - first
         weight = where(lane_numbers() <= last, load_strided(mass, first, 1, last), 0.0)
-        mean, variance = splat(0.0), splat(common_variance)
-        if priors.size:
-            mean, variance = load(priors, 0, first), load(priors, 1, first)
-        shrink = 1.0 / (1.0 + variance * information)
-        pull = information * (tau_ml - mean) * shrink
+        mean, variance, shrink, pull = weigh(priors, common_variance, first, information, tau_ml)
         tau, sd = mean + variance * pull, sqrt(maximum(variance * shrink, _LEAST_VARIANCE))
         censored = _stage(bounds, first, alpha, beta, own)
         sizes, log_alphas = _standardise(own, censored, tau, sd)
