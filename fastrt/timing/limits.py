@@ -85,7 +85,8 @@ def limits_for(data: Data, bank: ItemBank) -> Floats | None:
     cells = data.cells("times")
     if cells.rows >= _FEWEST_ROWS or data.time_limit != AUTO:
         return _settled(data, bank, None)
-    if (known := bank.remember("limits", lambda: finite_limits(bank.time_limit))) is None:
+    [known] = bank.remember("limits", lambda: [finite_limits(bank.time_limit)])  # None is not kept.
+    if known is None:
         return None
     matched = bank.match(cells, "times")
     return known if isinstance(matched, slice) else finite_limits(known[matched])
