@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from importlib import import_module
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 
@@ -42,3 +42,8 @@ def require(module: str, extra: str) -> Any:
             f"This needs fastrt's {extra!r} extra. In fastrt's source folder, "
             f'run: pip install ".[{extra}]"'
         ) from error
+
+
+def check_level(level: object) -> None:
+    if not (isinstance(level, Real) and 0 < float(level) < 1):
+        raise InputError(f"level must lie between 0 and 1, not {level!r}.")

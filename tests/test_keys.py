@@ -225,6 +225,6 @@ def test_only_a_wrong_key_gets_a_proposal():
 def test_an_array_marked_by_a_banks_key_keeps_its_options():
     options = np.random.default_rng(9).integers(1, 5, (60, 12))
     options[::2, :8] = 1
-    bank = simulate.item_bank(12, 9).replace(key={str(item + 1): "1" for item in range(12)})
+    bank = fastrt.simulate.item_bank(12, 9).replace(key={str(item + 1): "1" for item in range(12)})
     found = fastrt.investigate(options, bank, as_is="key", leak_search=False)
     assert "compared the chosen options" in str(found)

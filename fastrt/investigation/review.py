@@ -5,14 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from inspect import signature
-from numbers import Real
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from fastrt.calibration import calibrate
 from fastrt.data.core import Data
 from fastrt.data.persons import join_columns
-from fastrt.errors import InputError, listing
+from fastrt.errors import InputError, check_level, listing
 from fastrt.investigation import tables
 from fastrt.investigation.result import Investigation
 from fastrt.investigation.summary import describe
@@ -26,8 +25,7 @@ from fastrt.scoring.scores import prepare
 from fastrt.security.leaks import search
 from fastrt.security.null_fit import with_sitting_nulls
 from fastrt.security.persons import Screen, screen
-from fastrt.security.similarity import Similarity, check_size, compare
-from fastrt.security.similarity.comparison import _nothing
+from fastrt.security.similarity import Similarity, check_size, compare, no_similarity
 from fastrt.security.statistics import compromised_items
 
 CALIBRATING = signature(calibrate).parameters.keys() - {"data", "nulls", "options"}
@@ -42,8 +40,7 @@ class _Scope:
     show: Callable[[str], Any]
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.level, Real) and 0 < self.level < 1):
-            raise InputError(f"level must lie between 0 and 1, not {self.level!r}.")
+        check_level(self.level)
         if self.within_groups and not self.pairs:
             raise InputError("--within-groups is for pairs. Leave out either it or --no-pairs.")
 
@@ -115,13 +112,11 @@ def _with_own_speeds(data: Data, bank: ItemBank, scope: _Scope) -> tuple[ItemBan
 
 def _similarity(sitting: _Sitting, scope: _Scope) -> Similarity:
     if not scope.pairs:
-        return _nothing(len(sitting.data), ["No pairs were compared, as asked."])
+        return no_similarity(len(sitting.data), ["No pairs were compared, as asked."])
     scope.show("Comparing pairs")
-    bank = sitting.bank
     return compare(
         sitting.data,
-        # It takes one trait, and measures on the sitting what likeness that leaves unexplained.
-        bank.replace(population=None) if bank.population.traits else bank,
+        sitting.bank,
         scope.level,
         within=sitting.data.group if scope.within_groups else None,
         client=sitting.client,

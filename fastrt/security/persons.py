@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from fastrt.data.core import Data
 from fastrt.data.results import Result, Table, id_column
 from fastrt.data.tally import Count
-from fastrt.errors import InputError, counted
+from fastrt.errors import InputError, check_level, counted
 from fastrt.io.inputs import as_either, check_bank, scorable
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Array, Floats, Ints, frozen
@@ -170,8 +169,7 @@ class Screen:
     """
 
     def __init__(self, bank: ItemBank, level: Any, compromised: Any, model_nulls: bool) -> None:
-        if not isinstance(level, Real) or not 0 < float(level) < 1:
-            raise InputError(f"level must lie between 0 and 1, not {level!r}.")
+        check_level(level)
         self._level, self._model_nulls = float(level), model_nulls
         named = compromised_items(bank, compromised)
         self._lacking = set() if model_nulls else lacking_nulls(bank, named is not None)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from fastrt.data.core import Data
 from fastrt.data.results import immutable
-from fastrt.errors import InputError, counted, listing
+from fastrt.errors import InputError, check_level, counted, listing
 from fastrt.io.inputs import as_data, check_bank
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Array, Bools, Floats, Ints
@@ -77,7 +77,7 @@ def check_size(rows: int, within: Any = None) -> None:
     if (pairs := int((sizes * (sizes - 1) // 2).sum())) > MAX_PAIRS:
         remedy = (
             "Compare persons only within their centre or session: name its column with --group and "
-            "pass --within-groups (within in Python)."
+            "pass --within-groups (within_groups=True), or compare nobody with --no-pairs."
             if within is None
             else "Use smaller groups."
         )
@@ -86,7 +86,7 @@ def check_size(rows: int, within: Any = None) -> None:
         )
 
 
-def _nothing(rows: int, notes: list[str]) -> Similarity:
+def no_similarity(rows: int, notes: list[str]) -> Similarity:
     whole, real = np.zeros(0, np.int64), np.zeros(0)
     pairs = Pairs(whole, whole, whole, whole, real, real, real)._asdict()
     unknown, zeros = np.full(rows, np.nan), np.zeros(rows, np.int64)
@@ -157,7 +157,7 @@ def _describe(answers: Answers, model: Model, evidence: Evidence, pairs: Pairs) 
     if alone:
         notes.append(
             f"No similarity for {counted(alone, 'person')}, without {FEWEST_COMMON} such answers "
-            "in common with anyone."
+            "in common with anyone who was compared."
         )
     if same := int(np.sum(pairs.matches == pairs.common)):
         notes.append(
@@ -205,12 +205,12 @@ def compare(
     """
     check_bank(bank)
     data = as_data(data, "responses")
-    if not 0 < level < 1:
-        raise InputError(f"level must lie between 0 and 1, not {level}.")
+    check_level(level)
     if data.responses is None or "responses" not in bank.kinds:
-        return _nothing(len(data), ["No similarity: it needs responses, and a bank for them."])
+        return no_similarity(len(data), ["No similarity: it needs responses, and a bank for them."])
     check_size(len(data), within)
-    bank = bank.without_unscored()
+    # Several traits are taken as one: the sitting shows what likeness that leaves unexplained.
+    bank = (bank.replace(population=None) if bank.population.traits else bank).without_unscored()
     answers = gather(data, bank, _group_numbers(within, len(data)))
     notes = _describe_duplicates(data, answers)
     too_few = (
@@ -218,10 +218,10 @@ def compare(
         "in common with another."
     )
     if len(answers.rows) < FEWEST_PERSONS:
-        return _nothing(len(data), [too_few, *notes])
+        return no_similarity(len(data), [too_few, *notes])
     place: Blocks[Any] = Blocks([]) if client is None else ClusterBlocks([], client=client)
     if (found := _examine(answers, bank, place, _Passes(on_progress))) is None:
-        return _nothing(len(data), [too_few, *notes])
+        return no_similarity(len(data), [too_few, *notes])
     model, evidence, verdict = found
     pairs = significant(model, evidence, verdict.single, level)
     notes = [*_describe(answers, model, evidence, pairs), *notes]
