@@ -17,6 +17,7 @@ from fastrt.runtime.numerics import log, scratch
 from fastrt.runtime.simd import (
     LANES,
     Vec,
+    count_lanes,
     lane,
     lane_numbers,
     lane_sum,
@@ -69,14 +70,8 @@ def add_to_items(cells: Layout, tile: Tile, k: int, amounts: Vec, per_item: Floa
         per_item[np.uint32(cells.items[np.uint64(k)])] += lane_sum(amounts)
 
 
-@inlined
-def _extremes(time: Vec, lowest: Vec, highest: Vec) -> tuple[Vec, Vec]:
-    """Those so far with one more time, unless it is missing."""
-    return minimum(time + where(time == 0.0, np.inf, 0.0), lowest), maximum(time, highest)
-
-
 @helper
-def _stage_sparse(cells: Layout, first: int, tile: Tile) -> tuple[int, Vec, Vec]:
+def _stage_sparse(cells: Layout, first: int, tile: Tile) -> tuple[int, Vec]:
     values, items, times, places = cells.values, cells.items, tile.gaps, tile.items
     persons = min(LANES, cells.rows - first)
     width = 0
@@ -89,14 +84,15 @@ def _stage_sparse(cells: Layout, first: int, tile: Tile) -> tuple[int, Vec, Vec]
         for k in range(count):
             times[k, person] = values[np.uint64(start + k)]
             places[k, person] = items[np.uint64(start + k)]
-    lowest, highest = splat(np.inf), splat(0.0)
+    highest = splat(0.0)
     for k in range(width):
-        lowest, highest = _extremes(load(times, k), lowest, highest)
-    return width, lowest, highest
+        highest = maximum(load(times, k), highest)
+    return width, highest
 
 
 @inlined
 def _stage_dense(cells: Layout, first: int, tile: Tile) -> tuple[int, Vec, Vec]:
+    """The lowest time is 0 if any is missing or negative."""
     values, width = cells.values, cells.longest
     row_step, cell_step = cells.row_step, cells.cell_step
     start, last = first * row_step, cells.rows - 1 - first
@@ -107,19 +103,21 @@ def _stage_dense(cells: Layout, first: int, tile: Tile) -> tuple[int, Vec, Vec]:
         else:
             time = load_strided(values, start + k * cell_step, row_step, last)
         store(time, tile.gaps, k)
-        lowest, highest = _extremes(time, lowest, highest)
+        lowest, highest = minimum(maximum(time, 0.0), lowest), maximum(time, highest)
     return width, lowest, highest
 
 
 @inlined
-def _fill_alphas(cells: Layout, tile: Tile, width: int, alpha: Floats) -> Vec:
-    """Returns each person's number of times."""
-    count = splat(0.0)
+def _fill_alphas(cells: Layout, tile: Tile, width: int, alpha: Floats) -> tuple[Vec, Vec]:
+    """Returns each person's number of times, and the lowest that is not missing."""
+    count, lowest = splat(0.0), splat(np.inf)
     for k in range(width):
-        item_alpha = where(load(tile.gaps, k) > 0.0, item_values(cells, tile, k, alpha), 0.0)
+        time = load(tile.gaps, k)
+        lowest = minimum(time + where(time == 0.0, np.inf, 0.0), lowest)
+        item_alpha = where(time > 0.0, item_values(cells, tile, k, alpha), 0.0)
         store(item_alpha, tile.alphas, k)
         count += where(item_alpha > 0.0, 1.0, 0.0)
-    return count
+    return count, lowest
 
 
 @inlined
@@ -128,7 +126,7 @@ def _take_logs(cells: Layout, first: int, times: Floats, width: int) -> None:
     ahead = row_cells(cells, min(first + 2 * LANES, cells.rows - 1))[0]
     ahead_step = LANES if cells.cell_step == 1 else cells.cell_step
     for k in range(width):
-        store(log(load(times, k)), times, k)
+        store(log(load(times, 0, k * LANES)), times, 0, k * LANES)
         prefetch(cells.values, ahead + k * ahead_step)
 
 
@@ -146,6 +144,22 @@ def _fill_gaps(cells: Layout, tile: Tile, width: int, beta: Floats) -> tuple[Vec
 
 
 @inlined
+def _fill_complete(cells: Layout, tile: Tile, alpha: Floats, beta: Floats) -> tuple[Vec, Vec, Vec]:
+    """`_fill_alphas` and `_fill_gaps` in one short loop, where no time is missing."""
+    count, information, weighted = 0, splat(0.0), splat(0.0)
+    for k in range(cells.longest):
+        item = np.uint32(cells.items[np.uint64(k)])
+        item_alpha, gap = splat(alpha[item]), splat(0.0)
+        if alpha[item] > 0.0:
+            count, gap = count + 1, beta[item] - load(tile.gaps, 0, k * LANES)
+        store(item_alpha, tile.alphas, 0, k * LANES)
+        store(gap, tile.gaps, 0, k * LANES)
+        information += item_alpha * item_alpha
+        weighted += item_alpha * item_alpha * gap
+    return splat(count), information, weighted
+
+
+@inlined
 def load_tile(
     cells: Layout, first: int, alpha: Floats, beta: Floats, tile: Tile
 ) -> tuple[int, Vec, Vec, Vec, Vec]:
@@ -154,13 +168,18 @@ def load_tile(
     Returns its width and each person's status, number of times, Σα² and ML speed (0 if none).
     """
     if is_sparse(cells):
-        width, lowest, highest = _stage_sparse(cells, first, tile)
+        (width, highest), lowest = _stage_sparse(cells, first, tile), splat(0.0)
     else:
         width, lowest, highest = _stage_dense(cells, first, tile)
     store(highest, tile.gaps, cells.longest)
-    count = _fill_alphas(cells, tile, width, alpha)
+    complete, count = count_lanes(lowest > 0.0) == LANES, splat(0.0)
+    if not complete:
+        count, lowest = _fill_alphas(cells, tile, width, alpha)
     _take_logs(cells, first, tile.gaps, width)
-    information, weighted = _fill_gaps(cells, tile, width, beta)
+    if complete:
+        count, information, weighted = _fill_complete(cells, tile, alpha, beta)
+    else:
+        information, weighted = _fill_gaps(cells, tile, width, beta)
     status = where(count == 1.0, ONE_TIME, OK)
     status = where((lowest == highest) & (count >= CONSTANT_RUN), CONSTANT_TIMES, status)
     status = where((count == 0.0) | (lane_numbers() >= cells.rows - first), NO_TIMES, status)

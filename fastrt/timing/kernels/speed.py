@@ -76,14 +76,15 @@ def _pull(
     gaps, alphas = tile.gaps, tile.alphas
     pull, mass, slack = splat(0.0), splat(0.0), splat(_GRID)
     for k in range(width):
-        distance = load(gaps, k) - tau
-        weight = weighted_precision(load(alphas, k), distance, rule, tuning)
+        # Flat subscripts and this sign each spare AVX2 two instructions.
+        alpha, distance = load(alphas, 0, k * LANES), tau - load(gaps, 0, k * LANES)
+        weight = weighted_precision(alpha, distance, rule, tuning)
         if trusted:
             weight *= load(trust, k)
         elif rule == BISQUARE:
-            residual = load(alphas, k) * distance
+            residual = alpha * distance
             slack += maximum(tuning * tuning - residual * residual, 0.0 * tuning)
-        pull += weight * distance
+        pull -= weight * distance
         mass += weight
     return pull, mass, _GRID + width * tuning * tuning - slack
 
