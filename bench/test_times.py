@@ -83,7 +83,8 @@ def test_censored(race, main, method):
     whole = race.against(
         "bisquare without limits", lambda: fastrt.estimate_speed(main.times, main.bank), within=4
     )
-    assert np.nanmean(found.tau_ml - whole.tau_ml) == pytest.approx(0, abs=0.01)
+    errors = (found.tau_ml - whole.tau_ml)[main.behaviour == "ordinary"]
+    assert np.nanmean(errors) == pytest.approx(0, abs=0.002)
 
 
 @pytest.mark.parametrize("work", ["Ordered", "Screening"])

@@ -60,8 +60,8 @@ def _sums(block: Data, bank: ItemBank, share: float) -> _Sums:
     bins = np.minimum(np.log1p(squares[used]) / _BIN_WIDTH, _BINS - 1).astype(int)
     lengths = np.bincount(freedom.astype(int), mass)
     return _Sums(
-        np.bincount(bins, mass, _BINS),
-        np.bincount(bins, mass * freedom, _BINS),
+        np.bincount(bins, mass, _BINS).astype(float),
+        np.bincount(bins, mass * freedom, _BINS).astype(float),
         Counter({length: lengths[length] for length in np.flatnonzero(lengths).tolist()}),
         block.mass(2)[used].sum(),
     )
