@@ -151,3 +151,10 @@ def test_halves_agree_on_real_files(shared):
         for method in METHODS:
             whole, erratic = agreement(data, bank, method, halves)
             assert 0.93 < whole < 0.97 and erratic >= 0.9, (name, method, whole, erratic)
+
+
+def test_unsteady_persons_do_not_make_items_misfit():
+    times = simulate.exam(2000, 10, 3, steadiness=5).times
+    fit = item_fit(times, fastrt.calibrate(times))
+    np.testing.assert_allclose(fit.residual_sd, 1, atol=0.05)
+    assert not fit.time_misfit.any()

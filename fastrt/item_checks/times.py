@@ -57,9 +57,11 @@ class TimeCheck(NamedTuple):
 def _sums(block: Data, bank: ItemBank) -> tuple[Floats]:
     sums, matched = np.zeros((9, len(bank))), bank.match(block.cells("times"), "times")
     alpha = bank.parameters(block.cells("times"), "times")[0]
+    # The variance of an ML speed must be the model's, 1/Σα².
+    steady = bank.remember("steady", lambda: bank.replace(steadiness=None))
     for rows in block.cells("times").chunks():
         chunk, hidden = completed(block.take(rows), bank)
-        cells, speed = chunk.cells("times"), block_speed(chunk, bank, "ml", details=True)
+        cells, speed = chunk.cells("times"), block_speed(chunk, steady, "ml", details=True)
         doubt = np.where(speed.n_items > 1, speed.se**2, np.nan)
         own = np.maximum(1 - alpha[cells.items] ** 2 * cells.by_row(doubt), 1e-12)
         z = cells.holding(speed.details[0]).values / np.sqrt(own)

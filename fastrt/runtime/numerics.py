@@ -37,7 +37,7 @@ UNWEIGHTED, HUBER, BISQUARE = range(3)
 
 
 @inlined
-def _polynomial(x: Vec, coefficients: tuple[float, ...]) -> Vec:
+def polynomial(x: Vec, coefficients: tuple[float, ...]) -> Vec:
     """An even number of coefficients, highest power first. Two chains halve the latency."""
     square = x * x
     odd, even = splat(coefficients[0]), splat(coefficients[1])
@@ -50,7 +50,7 @@ def _polynomial(x: Vec, coefficients: tuple[float, ...]) -> Vec:
 def log(x: Vec) -> Vec:
     """The logarithm of positive numbers, within 2e-14: k log 2 + 2 atanh((x - 2^k) / (x + 2^k))."""
     ratio = (mantissa(x) - 1.0) / (mantissa(x) + 1.0)
-    return binary_exponent(x) * _LN2 + ratio * _polynomial(ratio * ratio, _ATANH_SERIES)
+    return binary_exponent(x) * _LN2 + ratio * polynomial(ratio * ratio, _ATANH_SERIES)
 
 
 @inlined
@@ -58,7 +58,7 @@ def exp(x: Vec) -> Vec:
     """The exponential, held within e^±300 so that products of two stay normal numbers."""
     x = minimum(maximum(x, -300.0), 300.0)
     exponent = nearest_integer(x * (1 / _LN2))
-    return _polynomial(x - exponent * _LN2, _EXP_SERIES) * power_of_two(exponent)
+    return polynomial(x - exponent * _LN2, _EXP_SERIES) * power_of_two(exponent)
 
 
 @inlined

@@ -36,7 +36,7 @@ from fastrt.timing.censored import censoring, mean_capped_square
 from fastrt.timing.kernels.ordered import ordered_speeds
 from fastrt.timing.kernels.scatter import CUT, Scaling
 from fastrt.timing.kernels.speed import USUAL_ROWS, Settings, speeds
-from fastrt.timing.limits import count_censored, describe_limits, limits_for
+from fastrt.timing.limits import count_censored, describe_limits, limits_for, stating
 
 _RULES = {"bisquare": BISQUARE, "huber": HUBER, "ml": UNWEIGHTED, "ordered": BISQUARE}
 _NO_DETAILS = np.zeros((2, 0))
@@ -102,7 +102,8 @@ class Speed(Result):
 
     def sketch(self) -> Sketch:
         """What the examination needs of this block."""
-        return sketch(self.data, Survey(self.codes, self.n_items, self.tau_ml, self.longest))
+        data = self.data if self.limits is None else stating(self.data, self.limits)
+        return sketch(data, Survey(self.codes, self.n_items, self.tau_ml, self.longest))
 
     def columns(self) -> dict[str, Any]:
         fields = ("tau", "se", "tau_ml", "n_items", "iterations")

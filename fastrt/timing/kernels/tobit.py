@@ -14,7 +14,7 @@ from fastrt.data.cells import Layout
 from fastrt.data.kernels.tiles import load_tile, new_tile
 from fastrt.runtime.arrays import Floats
 from fastrt.runtime.compile import Kernel, allocating, helper, inlined
-from fastrt.runtime.numerics import _polynomial, add_to, clear, exp, log, scratch, share
+from fastrt.runtime.numerics import add_to, clear, exp, log, polynomial, scratch, share
 from fastrt.runtime.simd import (
     LANES,
     Vec,
@@ -104,7 +104,7 @@ def _new_censored(longest: int) -> Censored:
 def _normal(z: Vec) -> tuple[Vec, Vec, Vec]:
     """Φ(z) as a factor and an exponent, and φ(z)/Φ(z)."""
     t = 4.0 / (4.0 + absolute(z))
-    scaled_tail, exponent = t * _polynomial(2.0 * t - 1.0, _TAIL_SERIES), -0.5 * z * z
+    scaled_tail, exponent = t * polynomial(2.0 * t - 1.0, _TAIL_SERIES), -0.5 * z * z
     bell = where(z < 0.0, 1.0, exp(exponent))
     factor = where(z < 0.0, scaled_tail, 1.0 - scaled_tail * bell)
     return factor, where(z < 0.0, exponent, 0.0), _DENSITY * bell / factor
