@@ -6,7 +6,9 @@ import oracle_censored as naive
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import fastrt
 from fastrt import Data, estimate_speed, fit_lognormal, simulate
+from fastrt.item_checks import item_fit
 from fastrt.runtime.blocks import Blocks
 from fastrt.timing.steadiness import with_steadiness
 from scripts.speed_study import METHODS, agreement, real_files
