@@ -120,7 +120,7 @@ def test_combined_p_values_are_uniform_whichever_tests_a_person_has():
     assert_array_equal(np.isfinite(combined), some)
     assert stats.kstest(combined[some], "uniform").pvalue > 0.01
     whole = p[:, np.isfinite(p).all(axis=0)]
-    assert_allclose(pooled(list(whole)), stats.combine_pvalues(whole, axis=0).pvalue)
+    assert_allclose(pooled(list(whole), 1.0), stats.combine_pvalues(whole, axis=0).pvalue)
     extremes = any_p({"fast": np.array([0.0, 1.0]), "preknowledge": np.array([0.0, 1.0])})
     assert_allclose(extremes, [0, 1], atol=1e-200)
 

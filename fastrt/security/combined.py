@@ -1,7 +1,8 @@
 """One p-value from several. Both rules are exact for independent tests, and skip NaN.
 
-`any_p` pools the traces of an advantage, since one cause may leave several of them. That pool and
-the tests of misfit then share the level, by a weighted rule of Šidák's.
+`any_p` pools speed and preknowledge, since one cause may leave both traces. That pool and the other
+tests then share the level, by a weighted rule of Šidák's. Similarity is not pooled: it rests
+on the same answers as preknowledge, and a product would count a shared curriculum twice.
 """
 
 import math
@@ -11,16 +12,15 @@ import numpy as np
 
 from fastrt.runtime.arrays import Floats
 
-ADVANTAGE = ("fast", "preknowledge", "similarity")
-MISFIT = ("time_fit", "change", "response_fit")
+_POOLED, _POOL_SHARE = ("fast", "preknowledge"), 17
 # Misfit has far more innocent causes, and where it is real it is mostly far beyond any cut-off.
-_ADVANTAGE_SHARE, _MISFIT_SHARE = 0.85, 0.05
+_SHARES = {"similarity": 6, "time_fit": 1, "change": 1, "response_fit": 1}
 # So that a trace which is absent takes little from one which is there. Best in simulation.
 _TRACE = 0.2
 _SMALLEST = 1e-300
 
 
-def pooled(p_values: Sequence[Floats], cutoff: float = 1.0) -> Floats:
+def pooled(p_values: Sequence[Floats], cutoff: float = _TRACE) -> Floats:
     """Fisher's product, of p / `cutoff` for those under it. If none is, the smallest decides."""
     if len(p_values) == 1:
         return p_values[0]
@@ -53,9 +53,9 @@ def weighted_minimum(p_values: Sequence[Floats], shares: Sequence[float]) -> Flo
 
 def any_p(p_values: Mapping[str, Floats]) -> Floats:
     """From whichever tests there are, by name."""
-    parts = [p_values[test] for test in MISFIT if test in p_values]
-    shares = [_MISFIT_SHARE] * len(parts)
-    if traces := [p_values[test] for test in ADVANTAGE if test in p_values]:
-        parts.append(pooled(traces, _TRACE))
-        shares.append(_ADVANTAGE_SHARE)
+    parts = [p_values[test] for test in _SHARES if test in p_values]
+    shares = [share for test, share in _SHARES.items() if test in p_values]
+    if traces := [p_values[test] for test in _POOLED if test in p_values]:
+        parts.append(pooled(traces))
+        shares.append(_POOL_SHARE)
     return weighted_minimum(parts, shares)
