@@ -1,0 +1,1 @@
+"""Each figure's data, which `fastrt.plot` and the report both draw."""
