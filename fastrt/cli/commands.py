@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from fastrt import __version__, choices
 from fastrt.cli import options
@@ -11,6 +12,13 @@ from fastrt.cli.job import Job, guarded, open_bank, rules_of, say, usage
 from fastrt.cli.outputs import check_table, output_option, save_bank
 from fastrt.cli.simulate import simulate
 from fastrt.runtime.atomic import check_output
+
+_plausible = click.option(
+    "--plausible",
+    type=click.IntRange(1, choices.MAX_DRAWS),
+    metavar="N",
+    help="Add N plausible values of ability, for figures about groups.",
+)
 
 
 def _check_ending(output: Path, *endings: str) -> None:
@@ -47,12 +55,7 @@ def command() -> None:
 @command.command()
 @output_option("A .csv, .tsv, .parquet or .xlsx file.  [default: CSV to standard output]")
 @click.option("--screen", is_flag=True, help="Add the screening statistics and flags.")
-@click.option(
-    "--plausible",
-    type=click.IntRange(1, choices.MAX_DRAWS),
-    metavar="N",
-    help="Add N plausible values of ability, for figures about groups.",
-)
+@_plausible
 @options.scoring
 @options.reading
 @options.calibrating
@@ -96,32 +99,39 @@ def calibrate(**given: Any) -> None:
 
 @command.command()
 @output_option("An .html file.", required=True)
+@options.report
+@click.option("--screen", is_flag=True, expose_value=False, help="A report always screens.")
+@_plausible
 @options.scoring
 @options.reading
 @options.calibrating
-def report(**given: Any) -> None:
-    """Write a report on persons and items, as one HTML file."""
+def report(include: list[str] | None, anonymous: bool, **given: Any) -> None:
+    """Write a report on scores, items and persons, as one HTML file."""
     _check_ending(given["output"], ".html", ".htm")
     with Job(given) as job:
-        from fastrt.report.page import write_page
+        from fastrt.report.request import Request
+        from fastrt.report.writing import write_page
+        from fastrt.scoring.scores import Prepared
 
+        source = click.get_current_context().get_parameter_source
+        used = {name: given[name] for name in given if source(name) != ParameterSource.DEFAULT}
+        request = Request(
+            include=tuple(dict.fromkeys(include or ())),
+            anonymous=anonymous,
+            **{name: given[name] for name in ("investigate", "within_groups", "reference")},
+            options=used,
+            show=job.progress,
+        )
         settings, bank = job.settings(screen=True), job.bank()
-        own, notes = bank is None, list[str]()
-        if bank is None:
+        if own := bank is None:
             blocks, _ = job.kept()
             bank = job.calibrate(blocks, nulls=True)
+            notes = bank.notes
         else:
             blocks, bank, notes = job.sitting(bank, reference=None)  # It then serves DIF alone.
             blocks, _ = job.kept(blocks)
-        used = {
-            name: value
-            for name, value in given.items()
-            if value not in (None, ()) and value is not False
-        }
-        summary = write_page(
-            blocks, bank, own, settings, used, job.output, job.progress("Reporting")
-        )
-    say(*summary, *notes)
+        summary = write_page(Prepared(blocks, bank, notes), own, settings, request, job.output)
+    say(*summary)
 
 
 @command.command()

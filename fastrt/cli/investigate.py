@@ -46,7 +46,7 @@ class _Review(Job):
     help="Where to write the tables and the summary.",
 )
 @options.choice("--format", choices.TABLE_FORMATS, "Of the tables.")
-@click.option("--within-groups", is_flag=True, help="Compare only persons of the same --group.")
+@options.within_groups
 @click.option("--pairs/--no-pairs", default=True, help="Whether to compare persons' answers.")
 @click.option(
     "--leak-search/--no-leak-search", default=True, help="Whether to search for leaked items."

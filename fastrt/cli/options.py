@@ -327,3 +327,18 @@ scoring = _together(
     click.option("--model-nulls", is_flag=True, help="Judge flags by the model, not by people."),
     _several("--compromised", "NAMES", "Items to test preknowledge of: a,b,c or @FILE.", _names),
 )
+
+within_groups = click.option(
+    "--within-groups", is_flag=True, help="Compare only persons of the same --group."
+)
+
+report = _together(
+    _several("--include", "IDS", "Persons to show, flagged or not: a,b,c or @FILE.", _names),
+    click.option("--anonymous", is_flag=True, help="Leave out all IDs and single records."),
+    click.option(
+        "--investigate/--no-investigate",
+        default=None,
+        help="Compare pairs and search for a leak.  [default: up to 20,000 persons]",
+    ),
+    within_groups,
+)

@@ -1,9 +1,9 @@
-"""`investigate`: read and calibrate, then the search for a leak, screening and the pairs."""
+"""`investigate`: read and calibrate, then the groundwork, screening and the tables."""
 
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from inspect import signature
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -11,38 +11,22 @@ from typing import Any, NamedTuple
 from fastrt.calibration import calibrate
 from fastrt.data.core import Data
 from fastrt.data.persons import join_columns
-from fastrt.errors import InputError, check_level, listing
+from fastrt.errors import InputError, listing
 from fastrt.investigation import tables
+from fastrt.investigation.groundwork import Scope, groundwork
 from fastrt.investigation.result import Investigation
 from fastrt.investigation.summary import describe
-from fastrt.io.inputs import kept_blocks, scorable
+from fastrt.io.inputs import kept_blocks
 from fastrt.io.ledger import Ledger
 from fastrt.io.marking import with_marking
 from fastrt.io.sitting import Overrides
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.blocks import Blocks
 from fastrt.scoring.scores import prepare
-from fastrt.security.leaks import search
-from fastrt.security.null_fit import with_sitting_nulls
-from fastrt.security.persons import Screen, screen
-from fastrt.security.similarity import Similarity, check_size, compare, no_similarity
-from fastrt.security.statistics import compromised_items
+from fastrt.security.persons import screen
+from fastrt.security.similarity import check_size
 
 CALIBRATING = signature(calibrate).parameters.keys() - {"data", "nulls", "options"}
-
-
-@dataclass(frozen=True)
-class _Scope:
-    level: float
-    pairs: bool
-    within_groups: bool
-    model_nulls: bool
-    show: Callable[[str], Any]
-
-    def __post_init__(self) -> None:
-        check_level(self.level)
-        if self.within_groups and not self.pairs:
-            raise InputError("--within-groups is for pairs. Leave out either it or --no-pairs.")
 
 
 class _Sitting(NamedTuple):
@@ -64,7 +48,7 @@ def _check_ids(data: Data) -> None:
         raise InputError(f"Pairs name persons by their IDs, but these repeat: {listing(repeated)}.")
 
 
-def _check_pairs(blocks: Blocks[Data], rows: int, bank: ItemBank | None, scope: _Scope) -> None:
+def _check_pairs(blocks: Blocks[Data], rows: int, bank: ItemBank | None, scope: Scope) -> None:
     kinds, group = next(iter(blocks.map(attrgetter("kinds", "group"))))
     if scope.within_groups and group is None:
         raise InputError("--within-groups needs the column of the groups. Name it with --group.")
@@ -73,9 +57,7 @@ def _check_pairs(blocks: Blocks[Data], rows: int, bank: ItemBank | None, scope: 
         check_size(rows, join_columns(list(groups)) if scope.within_groups else None)
 
 
-def _sitting(
-    source: Any, bank: ItemBank | None, options: dict[str, Any], scope: _Scope
-) -> _Sitting:
+def _sitting(source: Any, bank: ItemBank | None, options: dict[str, Any], scope: Scope) -> _Sitting:
     calibrating = {name: options.pop(name) for name in CALIBRATING & options.keys()}
     anchors, client = calibrating.get("anchors"), options.get("client")
     if bank is None:
@@ -98,30 +80,6 @@ def _sitting(
         notes = [*notes, *bank.notes]
     client = getattr(blocks, "client", client)
     return _Sitting(Data.stack(list(blocks)), bank, client, ledger.summary(), notes)
-
-
-def _with_own_speeds(data: Data, bank: ItemBank, scope: _Scope) -> tuple[ItemBank, list[str]]:
-    """A whole cohort may be faster than the bank's, so `fast` is judged against the sitting."""
-    if scope.model_nulls or not bank.nulls.get("fast") or "times" not in scorable(data, bank):
-        return bank, []
-    times = replace(data, responses=None)
-    evidence = Screen(bank, scope.level, None, False).gather(times, bank, None)
-    own, fitted = with_sitting_nulls(Blocks([evidence]), bank, {"fast"})
-    return own, ["`fast` means fast for this sitting, not for the bank's sample."] * bool(fitted)
-
-
-def _similarity(sitting: _Sitting, scope: _Scope) -> Similarity:
-    if not scope.pairs:
-        return no_similarity(len(sitting.data), ["No pairs were compared, as asked."])
-    scope.show("Comparing pairs")
-    return compare(
-        sitting.data,
-        sitting.bank,
-        scope.level,
-        within=sitting.data.group if scope.within_groups else None,
-        client=sitting.client,
-        on_progress=lambda done, total: scope.show(f"Comparing pairs: {done / total:.0%}"),
-    )
 
 
 def investigate(
@@ -149,26 +107,20 @@ def investigate(
     """
     if isinstance(compromised, Iterable) and not isinstance(compromised, str):
         compromised = list(compromised)
-    scope = _Scope(level, pairs, within_groups, model_nulls, on_progress or str)
+    scope = Scope(level, pairs, within_groups, leak_search, model_nulls, on_progress or str)
     sitting, given_bank = _sitting(data, bank, options, scope), bank is not None
-    data, bank, leak = sitting.data, sitting.bank, None
-    listed = compromised_items(bank, compromised)
-    if leak_search:
-        scope.show("Searching for a leak")
-        leak = search(data, bank, level)
-    leaked = [] if leak is None else leak.items
-
+    data, bank = sitting.data, sitting.bank
+    laid = groundwork(data, bank, given_bank, compromised, scope, sitting.client)
     scope.show("Screening")
-    judge, notes = _with_own_speeds(data, bank, scope) if given_bank else (bank, [])
-    suspected = (leaked or None) if listed is None else compromised
-    screening = screen(data, judge, level=level, compromised=suspected, model_nulls=model_nulls)
-    similarity = _similarity(sitting, scope)
-    findings = tables.Findings(screening.with_similarity(similarity.p), similarity, leak, listed)
+    screening = screen(
+        data, laid.bank, level=level, compromised=laid.suspected, model_nulls=model_nulls
+    )
+    leak, findings = laid.leak, laid.findings(screening.with_similarity(laid.similarity.p))
     found = tables.tabulate(findings, bank.names)
     return Investigation(
         **found._asdict(),
-        leaked=list(leaked),
+        leaked=[] if leak is None else list(leak.items),
         leak_p=math.nan if leak is None else leak.p,
         bank=bank,
-        notes=[*sitting.read, *describe(findings, found), *notes, *sitting.notes],
+        notes=[*sitting.read, *describe(findings, found), *laid.notes, *sitting.notes],
     )

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from fastrt.data.core import Data
 from fastrt.data.results import Table
-from fastrt.runtime.arrays import Array, Bools, Ints
+from fastrt.runtime.arrays import Array, Bools, Floats, Ints
 from fastrt.security.centres import excess_flags
 from fastrt.security.fairness import numbered_groups
 from fastrt.security.leaks import Leak
@@ -114,15 +114,13 @@ def _whole(counts: Array) -> Ints:
     return counts.round().astype(np.int64)
 
 
-def _groups(findings: Findings) -> dict[str, Any]:
-    screening = findings.screening
-    data, level = screening.data, screening.level
-    numbers = numbered_groups(_group(data))[1]
-    excess = excess_flags(
-        numbers, screening.any_p, level, data.mass(0), findings.similarity.cluster
-    )
-    rates = replace(screening, data=replace(data, group=_group(data))).by_group().columns()
-    columns = {
+def group_columns(
+    by_group: Table, group: Any, any_p: Floats, frequencies: Floats, cluster: Ints, level: float
+) -> dict[str, Any]:
+    """The table of groups, from the flags' rates in each and from these columns of the persons."""
+    excess = excess_flags(numbered_groups(group)[1], any_p, level, frequencies, cluster)
+    rates = by_group.columns()
+    return {
         "group": rates["group"],
         "persons": rates["persons"],
         "tested": _whole(excess.tested),
@@ -133,6 +131,13 @@ def _groups(findings: Findings) -> dict[str, Any]:
         "flag": excess.p_adjusted < level,
         **{name: column for name, column in rates.items() if name.endswith("_rate")},
     }
+
+
+def _groups(findings: Findings) -> dict[str, Any]:
+    screening, data = findings.screening, findings.screening.data
+    rates = replace(screening, data=replace(data, group=_group(data))).by_group()
+    persons = _group(data), screening.any_p, data.mass(0), findings.similarity.cluster
+    columns = group_columns(rates, *persons, screening.level)
     return _without_rows(columns) if data.group is None else columns
 
 

@@ -1,5 +1,5 @@
-"""One self-contained HTML report on persons and items."""
+"""One self-contained HTML report on scores, items and persons."""
 
-from fastrt.report.page import write_report
+from fastrt.report.writing import write_report
 
 __all__ = ["write_report"]

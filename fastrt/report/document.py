@@ -46,8 +46,8 @@ class Facts(NamedTuple):
 
 
 class Figure(NamedTuple):
-    """Charts after the first are strips under it. In a view, their members are the listing's rows,
-    and `shown` says which of those have this figure."""
+    """Charts after the first are strips under it. In a view, their members are the listing's
+    rows, and `shown` says which of those have this figure."""
 
     title: str
     caption: str  # how to read it
@@ -64,8 +64,8 @@ class Column:
     """`values` are numbers, `Labels` or strings; NaN, −1 and "" are blank.
 
     A "number" has two decimals, and "digits" four significant ones. Downloads have every column,
-    and so has a row's view. The list has those that are "always" shown, and on a wide screen or on
-    paper the "wide" ones too.
+    and so has a row's view. The list has those that are "always" shown, and on a wide screen or
+    on paper the "wide" ones too.
     """
 
     name: str  # in downloads

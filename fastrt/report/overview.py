@@ -1,221 +1,226 @@
-"""Everything that a report shows, gathered from blocks in bounded memory."""
+"""What a report's chapters are written from. Each person is scored once."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from fastrt.data.core import Data, Kind
+from fastrt.data.persons import join_columns
 from fastrt.data.results import Table
 from fastrt.data.tally import Count
-from fastrt.errors import InputError
+from fastrt.errors import InputError, listing
 from fastrt.io.inputs import scorable
-from fastrt.irt.fit import fit_irt
-from fastrt.item_checks.changes import bank_error
-from fastrt.item_checks.tables import item_tables
 from fastrt.model.bank import ItemBank
+from fastrt.report.request import Request, most_shown
+from fastrt.report.selection import Selection, Wanted, lowest, select
 from fastrt.runtime.arrays import Bools, Floats, Ints
 from fastrt.runtime.blocks import Blocks
 from fastrt.scoring import Run, Settings
-from fastrt.security.persons import GROUPS, TESTS
+from fastrt.scoring.scores import Prepared
+from fastrt.timing.limits import with_limits
 
-SAMPLE = 20_000
-UNUSUAL = 8
-# Bias corrections are of interest up to this many persons, and quick up to this many items.
-_SMALL_SAMPLE, _SHORT_TEST = 1000, 100
+if TYPE_CHECKING:
+    from fastrt.investigation.groundwork import Groundwork
+    from fastrt.investigation.tables import Findings, Tables
+
+_OF_EVERYONE = ("tau", "theta", "raw", "scaled", "level", "pv", "any_")  # how their names start
+
+
+class Records(NamedTuple):
+    """Some persons' data, and their rows of the table of `score --screen`."""
+
+    data: Data
+    scores: Any
+
+
+class Shown(NamedTuple):
+    """The persons who get a view: the included, and then the flagged by their `any_p`."""
+
+    data: Data  # with IDs, which are row numbers if the source has none
+    scores: Any
+    rows: Ints  # in the sitting
+    included: Bools
+    most: int  # the cap
+
+
+class Everyone(NamedTuple):
+    """By row of the sitting."""
+
+    scores: Any  # Arrow: speeds, abilities, reported scores, draws, `any_p` and `any_flag`
+    group: Any  # Arrow text, or None
+    frequencies: Floats
+    mass: Floats  # frequency times sampling weight
+
+
+class Review(NamedTuple):
+    findings: "Findings"
+    tables: "Tables"
 
 
 @dataclass(frozen=True)
 class Overview:
-    run: Run
+    request: Request
+    run: Run  # its settings, ledger and totals; the flags include similarity
+    blocks: Blocks[Data]  # for further passes; they state their time limits
+    own_bank: bool  # whether it was calibrated on these persons, so that nothing can drift
     kinds: list[Kind]
-    flagged: Count  # persons with any flag
-    group_sizes: dict[str, int]
-    reliability: dict[str, float]
-    sample: Data  # evenly spaced persons
-    groups: dict[str, Data]  # likewise, from each of GROUPS and from the others
-    unusual: Data
-    unusual_scores: list[dict[str, Any]]
-    fit: Table
-    drift: Table | None
-    corrections: dict[str, ItemBank]
-    notes: list[str]
+    items: Ints  # the bank's numbers of the items that were read, as the page lists them
+    everyone: Everyone
+    sample: Records  # evenly spaced persons
+    ends: dict[str, Data]  # likewise, the times of "warm_up", "speeded" and "others"
+    flagged: Count  # persons with at least one flag or in a pair, shown or not
+    shown: Shown | None  # None in an anonymous report
+    review: Review | None  # None where pairs and leaks were not looked for
+    centres: Table | None  # `investigate`'s table of groups
+    notes: list[str]  # on the bank and on how it was applied
+
+    @property
+    def bank(self) -> ItemBank:
+        return self.run.bank
 
     @property
     def judges_ends(self) -> bool:
         """Whether anyone could have been found to warm up or to be speeded."""
-        has_cutoffs = self.run.settings.model_nulls or bool(self.run.bank.nulls.get("closing"))
-        return "times" in self.kinds and self.sample.order_known and has_cutoffs
+        has_cutoffs = self.run.settings.model_nulls or bool(self.bank.nulls.get("closing"))
+        return "times" in self.kinds and self.sample.data.order_known and has_cutoffs
 
 
-def _surprise(table: Any) -> Floats:
-    """The sum of −log p over the tests."""
-    columns = (table[f"{test}_p"].to_numpy() for test in TESTS if f"{test}_p" in table.column_names)
-    return np.nansum([-np.log(np.maximum(p, 1e-300)) for p in columns], axis=0)
-
-
-class Selection(NamedTuple):
-    """A block's part in the overview."""
-
-    samples: dict[str, Data]
-    unusual: Data
-    unusual_scores: Any
-    unusual_rows: Ints
+class _Size(NamedTuple):
     rows: int
-    flagged: Count
-    moments: dict[str, Floats]  # weighted sums of 1, the score, its square and its squared error
+    persons: int
+    cells: int
+    longest: int
+    has_ids: bool
+    kinds: list[Kind]
 
 
-def _every(block: Data, members: Bools, step: int) -> Data:
-    """Every `step`-th of these persons, where a row may stand for several."""
-    picks = np.diff(np.ceil((block.mass(0) * members).cumsum() / step), prepend=0)
-    rows = np.flatnonzero(picks)
-    sample = block.take(rows)
-    return sample if block.counts is None else replace(sample, counts=picks[rows])
+def _size(block: Data, bank: ItemBank) -> _Size:
+    measures = [block.cells(kind) for kind in block.kinds]
+    cells, longest = max(own.values.size for own in measures), max(own.longest for own in measures)
+    persons = Count.of(block).persons
+    return _Size(len(block), persons, cells, longest, block.ids is not None, scorable(block, bank))
 
 
-def _group(block: Data, members: Bools, persons: int) -> Data:
-    """The block's share of a group's sample. Each row counts for the members it stands for."""
-    size = Count.of(block, members).persons
-    step = size * persons // (max(Count.of(block).persons, 1) * SAMPLE) + 1
-    sample = _every(block, members, step)
-    return replace(sample, counts=sample.mass(0) * size / max(sample.mass(0).sum(), 1))
+def _numbered(blocks: Blocks[Data]) -> Iterator[Data]:
+    first = 1
+    for block in blocks:
+        ids = pa.array(np.arange(first, first := first + len(block))).cast(pa.string())
+        yield replace(block, ids=ids)
 
 
-def _most_unusual(surprise: Floats) -> Ints:
-    top = np.argsort(-surprise, kind="stable")[:UNUSUAL]
-    return top[surprise[top] > 0]
+def _groundwork(
+    data: Data, bank: ItemBank, own_bank: bool, settings: Settings, request: Request, client: Any
+) -> "Groundwork":
+    from fastrt.investigation.groundwork import Scope, groundwork
 
-
-def _select(block: Data, table: Any, persons: int) -> Selection:
-    """`table` holds the block's scores, and `persons` counts those of all blocks."""
-    block = block.taken_as_is("all")  # The whole is examined, and its extremes are not typical.
-    names = table.column_names
-    samples = {"sample": _every(block, np.ones(len(block), bool), persons // SAMPLE + 1)}
-    if "warm_up" in names:
-        members = {group: table[group].to_numpy() for group in GROUPS}
-        members["others"] = ~(members["warm_up"] | members["speeded"])
-        samples |= {name: _group(block, own, persons) for name, own in members.items()}
-    flags = [table[f"{test}_flag"].to_numpy() for test in TESTS if f"{test}_flag" in names]
-    moments = {}
-    for name in {"tau", "theta"}.intersection(names):
-        value, error = table[name].to_numpy(), table[f"{name}_se"].to_numpy()
-        terms = np.array([np.isfinite(value), value, value**2, error**2])
-        moments[name] = np.nansum(terms * block.mass(), axis=1)
-    top = _most_unusual(_surprise(table) * (block.mass(0) > 0))
-    return Selection(
-        samples=samples,
-        unusual=block.take(top),
-        unusual_scores=table.take(top),
-        unusual_rows=top,
-        rows=len(block),
-        flagged=Count.of(block, np.any(flags, axis=0)),
-        moments=moments,
+    if request.within_groups and data.group is None:
+        raise InputError("--within-groups needs the column of the groups. Name it with --group.")
+    scope = Scope(
+        settings.level, True, request.within_groups, True, settings.model_nulls, request.show
     )
+    return groundwork(data, bank, not own_bank, settings.compromised, scope, client)
 
 
-def _unusual(selected: list[Selection]) -> tuple[Data, list[dict[str, Any]]]:
-    import pyarrow as pa
-
-    firsts = np.cumsum([1, *(part.rows for part in selected)])
-    numbers = np.concatenate(
-        [part.unusual_rows + first for part, first in zip(selected, firsts, strict=False)]
-    )
-    table = pa.concat_tables([part.unusual_scores for part in selected])
-    top = _most_unusual(_surprise(table))
-    data = Data.stack([part.unusual for part in selected]).take(top)
-    names = [f"Row {number}" for number in numbers[top]] if data.ids is None else data.persons
-    return data, [
-        {"name": n, **row} for n, row in zip(names, table.take(top).to_pylist(), strict=True)
+def _narrowed(table: Any, kept: int) -> Any:
+    """The columns that are needed of everyone, in half the memory."""
+    names = table.column_names[1 : table.num_columns - kept]
+    table = table.select([name for name in names if name.startswith(_OF_EVERYONE)])
+    narrow = [
+        own.with_type(pa.float32()) if own.type == pa.float64() and own.name != "any_p" else own
+        for own in table.schema
     ]
+    return table.cast(pa.schema(narrow), safe=False)
 
 
-def _reliability(selected: list[Selection], settings: Settings) -> dict[str, float]:
-    reliability = {}
-    for name in selected[0].moments:
-        weight, total, squares, errors = np.sum([part.moments[name] for part in selected], axis=0)
-        # Rounding leaves a trace of spread in scores that are all the same.
-        if weight and (spread := squares - total**2 / weight) > 1e-12 * squares:
-            shrunk = name == "theta" and settings.ability_method in ("eap", "map")
-            reliability[name] = max(
-                spread / (spread + errors) if shrunk else 1 - errors / spread, 0
-            )
-    return reliability
-
-
-def _item_names(block: Data) -> tuple[list[str]]:
-    return (list(block.cells("responses").names),)
-
-
-def _families(blocks: Blocks[Data], bank: ItemBank) -> dict[str, Any]:
-    """The options of `fit_irt` that fit these data as the bank was fitted."""
-    models = bank.responses.models
-    guessing = set(bank.guessing[(np.array(models) == "3pl") & bank.responses.used].tolist())
-    fixed = len(guessing) == 1 and not bank_error(bank, "guessing").any()
-    model: Any = models[0]
-    if len(set(models)) > 1:
-        names = list(dict.fromkeys(blocks.total(_item_names)[0]))
-        rows = bank.numbers(names)
-        rows = rows if (rows >= 0).all() else np.arange(len(names))  # an array's columns
-        model = {name: models[row] for name, row in zip(names, rows, strict=True)}
-        fixed &= "3pl" in model.values()
-    return {"model": model, "guessing": guessing.pop() if fixed else None}
-
-
-def _corrections(
-    blocks: Blocks[Data], bank: ItemBank, own_bank: bool, notes: list[str]
-) -> dict[str, ItemBank]:
-    banks, families = {}, _families(blocks, bank)
-    at_origin = np.flatnonzero(bank.population.mean == 0)
-    if own_bank and len(bank.population.groups) > 1 and at_origin.size:
-        families["reference"] = bank.population.groups[at_origin[0]]
-    for name in ("ML", "eRBM", "iRBM", "iRBMp"):
-        try:
-            fit = fit_irt(blocks, method=name.lower(), as_is="booklets", **families)
-        except InputError:
-            continue
-        if fit.converged:
-            banks[name] = fit.bank
-        else:
-            notes.append(f"{name} has no valid estimate on these data.")
-    return banks
-
-
-def overview(
-    blocks: Blocks[Data],
-    bank: ItemBank,
-    own_bank: bool,
-    settings: Settings,
-    on_rows: Callable[[int], None] | None,
-) -> Overview:
-    """`own_bank` says that the bank was calibrated on these blocks, so that nothing can drift."""
-    run = Run(bank, settings, on_rows)
-    persons = sum(blocks.map(Count.of), Count()).persons
-    for _ in run.tables(blocks, partial(_select, persons=persons)):
-        pass
-    selected, kinds = run.inspections, next(iter(blocks.map(scorable, bank)))
-    sizes = {group: count.persons for group, count in run.totals.groups.items()}
-    groups = {
-        name: Data.stack([part.samples[name] for part in selected]) for name in selected[0].samples
+def _everyone(scores: Any, selected: list[Selection]) -> Everyone:
+    own = {
+        name: join_columns([part.by_person[name] for part in selected])
+        for name in selected[0].by_person
     }
-    corrections, notes = {}, list[str]()
-    if "responses" in kinds and persons <= _SMALL_SAMPLE and len(run.ledger.items) <= _SHORT_TEST:
-        corrections = _corrections(blocks, bank, own_bank, notes)
-    items, (unusual, scores) = item_tables(blocks, bank, refit=not own_bank), _unusual(selected)
+    frequencies = own.get("counts", np.ones(len(scores)))
+    mass = frequencies * own["weights"] if "weights" in own else frequencies
+    return Everyone(scores, own.get("group"), frequencies, mass)
+
+
+def _shown(scores: Any, selected: list[Selection], firsts: Ints, wanted: Wanted) -> Shown:
+    ranks = np.concatenate([part.ranks for part in selected])
+    rows = np.concatenate([p.shown_rows + first for p, first in zip(selected, firsts, strict=True)])
+    top = lowest(ranks, wanted.most_shown)
+    scores, data = scores.take(top), Data.stack([part.shown for part in selected]).take(top)
+    data = replace(data, ids=scores.column(0).combine_chunks())
+    if lacking := set(wanted.include).difference(data.persons):
+        raise InputError(
+            f"--include names persons who are not in the data: {listing(sorted(lacking))}."
+        )
+    return Shown(data, scores, rows[top], ranks[top] < 0, wanted.most_shown)
+
+
+def _centres(run: Run, everyone: Everyone, review: Review | None) -> Table | None:
+    if everyone.group is None or review is not None:
+        return None if everyone.group is None or review is None else review.tables.groups
+    from fastrt.investigation.tables import group_columns
+
+    any_p, no_cluster = everyone.scores["any_p"].to_numpy(), np.zeros(len(everyone.mass), int)
+    persons = everyone.group, any_p, everyone.frequencies, no_cluster
+    return Table(group_columns(run.totals.rates["group"].table(), *persons, run.settings.level), [])
+
+
+def _items_read(run: Run) -> Ints:
+    numbers = run.bank.numbers(run.ledger.items)
+    return np.sort(numbers[numbers >= 0]) if (numbers >= 0).any() else np.arange(len(run.bank))
+
+
+def overview(prepared: Prepared, own_bank: bool, settings: Settings, request: Request) -> Overview:
+    """`prepared` has blocks for many passes."""
+    blocks, bank, notes = prepared
+    sizes, laid = list(blocks.map(_size, bank)), None
+    rows, persons, cells = (sum(column) for column in list(zip(*sizes, strict=True))[:3])
+    if request.include and not sizes[0].has_ids:
+        blocks = Blocks(_numbered(blocks)).keep()
+    if request.investigates(rows, cells):
+        client, whole = getattr(blocks, "client", None), Data.stack(list(blocks))
+        laid = _groundwork(whole, bank, own_bank, settings, request, client)
+        blocks, bank, notes = Blocks([whole]), laid.bank, notes + laid.notes
+        settings = replace(settings, compromised=laid.suspected)
+    most = 0 if request.anonymous else most_shown(max(size.longest for size in sizes))
+    wanted = Wanted(persons, most, request.include, laid and laid.similarity.cluster > 0)
+    run = Run(
+        bank,
+        settings,
+        lambda n: request.show(f"Scoring: {n:,} persons"),
+        laid and laid.similarity.p,
+    )
+    narrow, of_sample, of_shown = [], [], []
+    for table in run.tables(blocks, partial(select, wanted=wanted)):
+        part = run.inspections[-1]
+        narrow.append(_narrowed(table, len(part.sample.kept)))
+        of_sample.append(table.take(part.sample_rows))
+        of_shown.append(table.take(part.shown_rows))
+    selected, review = run.inspections, None
+    if laid is not None:
+        from fastrt.investigation.tables import tabulate
+
+        findings = laid.findings(selected[0].screening)
+        review = Review(findings, tabulate(findings, bank.names))
+    firsts = np.cumsum([0, *map(len, narrow[:-1])])
+    everyone = _everyone(pa.concat_tables(narrow), selected)
     return Overview(
+        request=request,
         run=run,
-        kinds=kinds,
+        blocks=with_limits(blocks, bank).keep() if blocks.single else with_limits(blocks, bank),
+        own_bank=own_bank,
+        kinds=sizes[0].kinds,
+        items=_items_read(run),
+        everyone=everyone,
+        sample=Records(Data.stack([p.sample for p in selected]), pa.concat_tables(of_sample)),
+        ends={name: Data.stack([p.ends[name] for p in selected]) for name in selected[0].ends},
         flagged=sum((part.flagged for part in selected), Count()),
-        group_sizes=sizes,
-        reliability=_reliability(selected, settings),
-        sample=groups.pop("sample"),
-        groups=groups,
-        unusual=unusual,
-        unusual_scores=scores,
-        fit=items.fit,
-        drift=None if own_bank else items.drift,
-        corrections=corrections,
+        shown=_shown(pa.concat_tables(of_shown), selected, firsts, wanted) if most else None,
+        review=review,
+        centres=_centres(run, everyone, review),
         notes=notes,
     )

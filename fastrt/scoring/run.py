@@ -41,7 +41,7 @@ from fastrt.timing.speed import examine_with_bank
 if TYPE_CHECKING:
     from fastrt.scoring.reported import Standing
     from fastrt.security.fairness import GroupFlags
-    from fastrt.security.persons import Flags, Screen
+    from fastrt.security.persons import Flags, Screen, Screening
     from fastrt.security.statistics import Evidence
 
 
@@ -114,11 +114,11 @@ class Scored(NamedTuple):
     constants: Counter[float]
     notes: list[str]
     evidence: "Evidence | None"  # until the block is judged
-    extra: Any  # the block while an `Inspector` waits for it, and then what that gives
+    extra: Any  # the block until it is judged, and then what an `Inspector` gives
 
 
-# Is given each block and its finished table, where they are.
-Inspector = Callable[[Data, Any], Any]
+# Is given each block's screening, with the block as its data, where that is.
+Inspector = Callable[["Screening"], Any]
 
 
 def _notes(block: Data, bank: ItemBank, settings: Settings) -> Iterator[str]:
@@ -206,11 +206,19 @@ def _columns(table: Any) -> dict[str, Any]:
     return dict(zip(table.column_names, table.columns, strict=True))
 
 
-def _judge(scored: Scored, bank: ItemBank, screen: "Screen") -> Scored:
+def _judge(
+    scored: Scored,
+    bank: ItemBank,
+    screen: "Screen",
+    similarity_p: Floats | None,
+    inspector: Inspector | None,
+) -> Scored:
     from fastrt.security.fairness import count_by_group
 
     assert scored.evidence is not None
     screening = screen.judge(scored.evidence, bank)
+    if similarity_p is not None:
+        screening = screening.with_similarity(similarity_p)
     totals = replace(scored.totals, flags=screening.counts(), groups=screening.group_sizes())
     if (rates := count_by_group(screening)) is not None:
         totals.rates = {"group": rates}
@@ -219,19 +227,24 @@ def _judge(scored: Scored, bank: ItemBank, screen: "Screen") -> Scored:
         totals=totals,
         notes=[*scored.notes, *screening.notes],
         evidence=None,
+        extra=inspector and inspector(replace(screening, data=scored.extra)),
     )
 
 
-def _inspect(scored: Scored, inspector: Inspector) -> Scored:
-    return scored._replace(extra=inspector(scored.extra, scored.table))
-
-
 class Run:
-    """One pass of scoring: its tables, and afterwards its totals."""
+    """One pass of scoring: its tables, and afterwards its totals.
+
+    A sitting that comes as one block may bring its `similarity_p` to the screening.
+    """
 
     def __init__(
-        self, bank: ItemBank, settings: Settings, on_rows: Callable[[int], None] | None = None
+        self,
+        bank: ItemBank,
+        settings: Settings,
+        on_rows: Callable[[int], None] | None = None,
+        similarity_p: Floats | None = None,
     ) -> None:
+        self._similarity_p = similarity_p
         self.bank, self.settings, self.ledger = bank, settings, Ledger(on_rows)
         self.totals, self.null_notes = Totals(), list[str]()
         self.constants = Counter[float]()
@@ -241,26 +254,25 @@ class Run:
         if settings.use_times:
             check_joint(bank)
 
-    def _scored(self, blocks: Blocks[Data], inspected: bool) -> Blocks[Scored]:
+    def _scored(self, blocks: Blocks[Data], inspector: Inspector | None) -> Blocks[Scored]:
         settings, blocks = self.settings, with_limits(blocks, self.bank)
         if not settings.screen:
-            return blocks.map(_measure, self.bank, settings, None, inspected)
+            return blocks.map(_measure, self.bank, settings, None, False)
         from fastrt.security.persons import Screen
 
         screen = Screen(self.bank, settings.level, settings.compromised, settings.model_nulls)
-        measured = blocks.map(_measure, self.bank, settings, screen, inspected)
+        measured = blocks.map(_measure, self.bank, settings, screen, inspector is not None)
         measured = measured.keep() if screen.fits_nulls else measured
         self.bank, self.null_notes = screen.settle(measured.map(attrgetter("evidence")), self.bank)
-        return measured.map(_judge, self.bank, screen)
+        return measured.map(_judge, self.bank, screen, self._similarity_p, inspector)
 
     def tables(self, blocks: Blocks[Data], inspector: Inspector | None = None) -> Iterator[Any]:
         """Passes over the blocks once. Raises before it ends if the input as a whole is at fault.
 
-        What `inspector` gives for each block is collected in `inspections`.
+        What `inspector` gives for each screened block is collected in `inspections`.
         """
-        results = self._scored(blocks, inspector is not None)
         sketch: Sketch | None = None
-        for scored in results if inspector is None else results.map(_inspect, inspector):
+        for scored in self._scored(blocks, inspector):
             if inspector is not None:
                 self.inspections.append(scored.extra)
             ids, rows, first = scored.receipt.ids, scored.receipt.rows, self.ledger.rows + 1

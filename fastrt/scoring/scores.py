@@ -1,6 +1,7 @@
 """`score`, and the bank and blocks that it works on."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -18,6 +19,11 @@ from fastrt.model.bank import ItemBank
 from fastrt.model.rapid import with_thresholds
 from fastrt.runtime.blocks import Blocks
 from fastrt.scoring.run import Run, Settings
+
+_CALIBRATING = (
+    *("model", "guessing", "trait", "dimensions", "reference", "joint"),
+    *("time_method", "response_method", "rapid_threshold"),
+)
 
 
 @immutable
@@ -116,6 +122,32 @@ def prepare(
     return Prepared(blocks, ruled, remarks + notes)
 
 
+def planned(
+    data: Any, bank: ItemBank | None, keywords: dict[str, Any]
+) -> tuple[Prepared, Settings]:
+    """What to score and how, from any of the keywords of `score`."""
+    options = dict(keywords)
+    rules = Overrides(*(options.pop(name, None) for name in Overrides._fields))
+    calibrating = {name: options.pop(name) for name in _CALIBRATING if name in options}
+    chosen = {own.name: options.pop(own.name) for own in fields(Settings) if own.name in options}
+    if chosen.get("level") is None:
+        chosen.pop("level", None)
+    if "level" in chosen or chosen.get("compromised") is not None or chosen.get("model_nulls"):
+        chosen["screen"] = True
+    settings = Settings(**chosen)
+    calibrating |= {"nulls": settings.screen, "seed": settings.seed, "rapid": settings.rapid}
+    if settings.use_times and bank is None:
+        calibrating["joint"] = True
+    if settings.plausible and isinstance(bank, ItemBank):
+        options = with_covariates(data, options, bank)
+    return prepare(data, bank, options, rules, calibrating), settings
+
+
+def _keywords(arguments: dict[str, Any]) -> dict[str, Any]:
+    named = arguments.keys() - {"data", "bank", "options"}
+    return {name: arguments[name] for name in named} | arguments["options"]
+
+
 def score(
     data: Any,
     bank: ItemBank | None = None,
@@ -165,35 +197,7 @@ def score(
     `plausible` adds so many `plausible_values`.
     With `dimensions`, or a bank that has them, each trait has its own `theta_<name>`.
     """
-    screen = screen or level is not None or compromised is not None or model_nulls
-    level = Settings.level if level is None else level
-    settings = Settings(
-        method,
-        tuning,
-        tol,
-        max_iter,
-        ability_method,
-        ability_tuning,
-        screen,
-        level,
-        compromised,
-        model_nulls,
-        raw,
-        use_times,
-        plausible,
-        seed,
-        rapid,
-    )
-    calibrating = {"model": model, "guessing": guessing, "nulls": screen, "seed": seed}
-    calibrating |= {"trait": trait, "dimensions": dimensions}
-    calibrating |= {"time_method": time_method, "response_method": response_method}
-    calibrating |= {"reference": reference, "joint": joint or (use_times and bank is None)}
-    calibrating |= {"rapid": rapid, "rapid_threshold": rapid_threshold}
-    if plausible and isinstance(bank, ItemBank):
-        options = with_covariates(data, options, bank)
-    blocks, bank, notes = prepare(
-        data, bank, options, Overrides(unscored, scale, cuts), calibrating
-    )
+    (blocks, bank, notes), settings = planned(data, bank, _keywords(locals()))
     run = Run(bank, settings)
     table = pa.concat_tables(list(run.tables(blocks)))
     standing = run.totals.standings.get("theta")

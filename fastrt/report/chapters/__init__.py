@@ -1,0 +1,1 @@
+"""The report's chapters: one for each of its readers' questions."""
