@@ -80,7 +80,7 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Reason:
-    """Why some rows need a look: a filter of the list, a tag in it, and a passage in their views."""
+    """Why some rows need a look: a filter and a tag in the list, and a passage in their views."""
 
     name: str
     title: str
