@@ -1,0 +1,34 @@
+"""Plots. Each takes matplotlib axes, or makes new ones, and returns them.
+
+Series differ in line or marker as well as in colour, so they can be told apart in grey.
+"""
+
+from fastrt.plot.curves import bias_corrections, category_curves, information, item_curves
+from fastrt.plot.drawing import COLOURS, style
+from fastrt.plot.persons import person_responses, person_times, person_weights
+from fastrt.plot.speed import (
+    group_times,
+    median_times,
+    ml_against_robust,
+    residuals,
+    speed_by_estimator,
+    weight_functions,
+)
+
+__all__ = [
+    "COLOURS",
+    "bias_corrections",
+    "category_curves",
+    "group_times",
+    "information",
+    "item_curves",
+    "median_times",
+    "ml_against_robust",
+    "person_responses",
+    "person_times",
+    "person_weights",
+    "residuals",
+    "speed_by_estimator",
+    "style",
+    "weight_functions",
+]
