@@ -1,12 +1,31 @@
 """Can these scores be released?"""
 
-from fastrt.report.chapters.release import persons
-from fastrt.report.document import Answer, Chapter, Link, Section, Statement
+from fastrt.report.chapters.release import (
+    distribution,
+    groups,
+    methods,
+    persons,
+    precision,
+    speed,
+    verdict,
+)
+from fastrt.report.chapters.release.measures import measures
+from fastrt.report.document import Answer, Chapter, Section
 from fastrt.report.overview import Overview
 
 
 def chapter(found: Overview, items: Answer | None, records: Answer | None) -> Chapter:
-    first = Statement([Link(persons.size(found), "scored"), "."])
-    question = "Can these scores be released?"
-    answer = Answer(question, "unknown", "The scores themselves were not checked.", [first])
-    return Chapter(answer, Section("scores", question, [persons.section(found)]))
+    all_of = measures(found)
+    raised = verdict.concerns(found, all_of, items, records)
+    parts = [
+        verdict.section(raised),
+        persons.section(found),
+        *distribution.section(found, all_of),
+        *distribution.levels(found, all_of),
+        *precision.section(found, all_of),
+        *groups.section(found, all_of),
+        *speed.section(found, all_of),
+        *methods.section(found, all_of),
+    ]
+    answer = verdict.answer(found, all_of, raised)
+    return Chapter(answer, Section("scores", verdict.QUESTION, parts))

@@ -1,0 +1,85 @@
+"""The model's own figures for groups and covariates."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from fastrt.estimation.background import MISSING
+from fastrt.model.population import Population
+from fastrt.model.rules import Scale
+from fastrt.report.chapters.release.measures import fewest
+from fastrt.report.document import Column, Listing, Part, Statement
+from fastrt.report.overview import Overview
+
+CLUSTERED = (
+    "Standard errors take the persons as independent. If whole schools or centres were sampled, "
+    "they are too small."
+)
+_PLAIN = Scale(1.0, 0.0)
+
+
+def _by_group(what: str, own: Population, scale: Scale, large: set[str] | None) -> Listing:
+    rows = [row for row, name in enumerate(own.groups) if large is None or name in large]
+    reference = "The reference group sets the scale, so it has none."
+    columns = [
+        Column("group", "Group", [own.groups[row] for row in rows], "text", shown="always"),
+        Column("share", "Share", own.share[rows], "share"),
+        Column("mean", "Mean", scale.scaled(own.mean[rows]), shown="always"),
+        Column("mean_se", "SE mean", scale.slope * own.mean_se[rows], "digits", reference, "always"),
+        Column("sd", "SD", scale.slope * own.sd[rows], meaning="Among persons alike in covariates."),
+        Column("sd_se", "SE SD", scale.slope * own.sd_se[rows], "digits"),
+    ]
+    return Listing(f"{what.lower()}-groups", f"{what} by group, in the model", "group", columns)
+
+
+def _common_terms(found: Overview) -> set[str]:
+    """The covariates and levels that enough persons have for an anonymous report."""
+    data, terms = found.sample.data, set[str]()
+    for name, column in data.covariates.items():
+        if isinstance(column, np.ndarray):
+            labels = np.where(np.isnan(column), f"{name}={MISSING}", name)
+        else:
+            labels = np.array([f"{name}={own}" for own in column.fill_null(MISSING).to_pylist()])
+        distinct, numbers = np.unique(labels, return_inverse=True)
+        terms.update(distinct[np.bincount(numbers, data.mass(0)) >= fewest(found)].tolist())
+    return terms
+
+
+def _by_covariate(what: str, own: Population, scale: Scale, common: set[str] | None) -> Listing:
+    terms = [term for term in own.coefficients if common is None or term in common]
+    values = scale.slope * np.array([own.coefficients[term] for term in terms])
+    errors = scale.slope * np.array([own.coefficients_se.get(term, math.nan) for term in terms])
+    meaning = "The difference that goes with one unit more, or with this level against the first."
+    columns = [
+        Column("covariate", "Covariate", terms, "text", shown="always"),
+        Column("coefficient", "Coefficient", values, "digits", meaning, "always"),
+        Column("se", "SE", errors, "digits", shown="always"),
+    ]
+    title = f"{what} by covariate, in the model"
+    return Listing(f"{what.lower()}-covariates", title, "covariate", columns)
+
+
+def populations(found: Overview, large: set[str]) -> Iterator[Part]:
+    """`large` names the groups that an anonymous report may show."""
+    bank, anonymous, listings = found.bank, found.request.anonymous, []
+    common = _common_terms(found) if anonymous else None
+    for kind, what, own, scale in (
+        ("responses", "Score", bank.population, bank.scale or _PLAIN),
+        ("times", "Speed", bank.speed_population, _PLAIN),
+    ):
+        if kind in found.kinds and own is not None:
+            if len(own.groups) > 1:
+                listings.append(_by_group(what, own, scale, large if anonymous else None))
+            listings.append(_by_covariate(what, own, scale, common))
+    if not (listings := [own for own in listings if len(own.columns[0].values)]):
+        return
+    whom = "these persons" if found.own_bank else "the persons on whom the bank was calibrated"
+    yield Statement(
+        f"These are the model's figures for {whom}. They allow for the error in each score, so "
+        "they are the ones to compare. A person's own score does not depend on their group or "
+        "covariates.",
+        "A group of under 100 is drawn towards the others. A difference does not show its cause. "
+        + CLUSTERED,
+    )
+    yield from listings

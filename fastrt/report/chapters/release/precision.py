@@ -1,0 +1,78 @@
+"""How far a score can be trusted: overall, along the scale and at each cut."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from fastrt.charts import scores as charts
+from fastrt.report.chapters.release.measures import (
+    FEWEST_FOR_RELIABILITY,
+    SHRINKING,
+    Measure,
+    Measures,
+)
+from fastrt.report.document import Fact, Facts, Figure, Part, Section, Statement
+from fastrt.report.overview import Overview
+
+_MEANING = Statement(
+    "Reliability is the share of the differences between scores that is real, and no chance of "
+    "which items were asked. A standard error says how far one score may be off: about 19 in 20 "
+    "lie within two of them of the truth.",
+    "Reliability belongs to these persons as well as to the test: it is lower where they are alike.",
+)
+_CAPTION = (
+    "The standard errors of the persons at each score, from the items that they answered. "
+    "Lower is better, and matters most at a cut."
+)
+
+
+def _caveat(found: Overview, measure: Measure) -> str:
+    settings = found.run.settings
+    if measure.name == "speed":
+        return ""
+    if settings.ability_method not in SHRINKING:
+        return (
+            f"Under {settings.ability_method}, extreme scores have very large errors or are left "
+            "out, so on a short test this is well below the figure for eap."
+        )
+    if settings.use_times:
+        return "It includes what speed adds. The answers alone give less."
+    if measure.trait is not None and settings.ability_method == "eap":
+        return "It includes what the other traits' items add. Its own items alone give less."
+    return ""
+
+
+def _overall(found: Overview, measure: Measure) -> Fact:
+    own, label = measure.estimates, f"Reliability of {'the ' * (measure.name != 'speed')}"
+    error = f"a typical standard error of {measure.text(math.sqrt(own.error_variance))}"
+    if measure.reliability is None:
+        value = f"unknown with under {FEWEST_FOR_RELIABILITY} persons; {error}"
+        return Fact(label + measure.name, value)
+    value = f"{measure.reliability:.2f}, with {error}"
+    return Fact(label + measure.name, value, _caveat(found, measure))
+
+
+def _at_cuts(measure: Measure) -> Iterator[Fact]:
+    """The errors of those who scored near each cut. Those far from it say nothing of it."""
+    scores, errors = charts.errors_along(measure.estimates)
+    for name, cut in measure.estimates.cuts.items() if len(scores) else ():
+        error = float(np.interp(cut, scores, errors))
+        text = f"{measure.text(error)}, so scores from {measure.text(cut - 2 * error)} to "
+        text += f"{measure.text(cut + 2 * error)} could belong on either side"
+        near = np.abs(scores - cut).min() <= max(error, measure.estimates.bins.width)
+        yield Fact(f"Standard error at {name}", text if near else "unknown: too few scored near it")
+
+
+def section(found: Overview, all_of: Measures) -> Iterator[Section]:
+    every = [*all_of.abilities, *filter(None, [all_of.speed])]
+    shown = [own for own in every if own.estimates.size >= own.estimates.persons.fewest]
+    if not (shown := [own for own in shown if math.isfinite(own.estimates.error_variance)]):
+        return
+    facts = [fact for own in shown for fact in (_overall(found, own), *_at_cuts(own))]
+    parts: list[Part] = [_MEANING, Facts(facts)]
+    for own in all_of.reported:
+        if own.reliability is not None and len(charts.errors_along(own.estimates)[0]) > 1:
+            title = f"Precision of the {own.name}"
+            parts.append(Figure(title, _CAPTION, [charts.precision(own.estimates)]))
+    yield Section("precision", "How precise they are", parts)
