@@ -1,7 +1,7 @@
 """Figures of a table of scores: their distribution, their precision, and speed against ability."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -94,8 +94,7 @@ class Estimates:
     def bins(self) -> Bins:
         """Of a round width, with an edge at the first cut."""
         tail = min(max(_TAIL, (self.persons.fewest - 0.5) / self.size), 0.5)
-        low, high = self.quantiles([tail if self.size * tail > 1 else 0, 1 - tail])
-        high = self.distinct[-1] if self.size * tail <= 1 else high
+        low, high = self.quantiles([tail, 1 - tail])
         wanted = (high - low or 1) / np.clip(self.size**0.5, _FEWEST_BARS, _MOST_BARS)
         widths = 10 ** np.floor(np.log10(wanted)) * np.array([1, 2, 2.5, 5, 10])
         width, origin = widths[widths >= wanted][0], next(iter(self.cuts.values()), 0.0)
@@ -158,11 +157,18 @@ def score_distribution(found: Estimates) -> Chart:
     if spiky:
         bins = Bins(found.distinct, 0.0, np.searchsorted(found.distinct, found.values))
     heights = bins.sums(persons.mass) * found.size / persons.mass.sum()
-    frame = Frame({"Score": bins.centres, "Persons": heights, "Base": 0 * heights})
-    kind: Any = "ranges" if spiky else "bars"
-    tips = ["Score", "Persons"]
-    bars = Mark(kind, frame, "Score", "Persons", "Base", look=1, width=bins.width, tips=tips)
-    return Chart(x, y, [bars, *_cut_marks(found)])
+    columns = {"Score": bins.centres, "Persons": heights}
+    bars = Mark(
+        "bars", Frame(columns), "Score", "Persons", look=1, width=bins.width, tips=list(columns)
+    )
+    marks = [bars]
+    if spiky:
+        strokes = Frame(columns | {"Base": 0 * heights})
+        marks = [
+            Mark("ranges", strokes, "Score", "Persons", "Base", look=1),
+            replace(bars, kind="points"),
+        ]
+    return Chart(x, y, [*marks, *_cut_marks(found)])
 
 
 def errors_along(found: Estimates) -> tuple[Floats, Floats]:
@@ -195,5 +201,5 @@ def paired(first: Estimates, second: Estimates) -> tuple[Floats, Floats, Persons
 
 def speed_against_ability(speed: Estimates, ability: Estimates) -> Chart:
     x, y, persons = paired(ability, speed)
-    marks = cloud(x, y, persons)
-    return Chart(Axis(ability.title), Axis(speed.title), [*marks, *_cut_marks(ability)])
+    dots = cloud(x, y, persons.mass, "Score", "Speed", persons.fewest > 1, persons.frequencies)
+    return Chart(Axis(ability.title), Axis(speed.title), [dots, *_cut_marks(ability)])

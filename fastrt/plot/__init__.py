@@ -6,6 +6,7 @@ Series differ in line or marker as well as in colour, so they can be told apart 
 from fastrt.plot.curves import bias_corrections, category_curves, information, item_curves
 from fastrt.plot.drawing import COLOURS, style
 from fastrt.plot.persons import person_responses, person_times, person_weights
+from fastrt.plot.scores import precision, score_distribution, speed_against_ability
 from fastrt.plot.speed import (
     group_times,
     median_times,
@@ -27,7 +28,10 @@ __all__ = [
     "person_responses",
     "person_times",
     "person_weights",
+    "precision",
     "residuals",
+    "score_distribution",
+    "speed_against_ability",
     "speed_by_estimator",
     "style",
     "weight_functions",

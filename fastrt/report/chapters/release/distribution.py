@@ -62,7 +62,9 @@ def section(found: Overview, all_of: Measures) -> Iterator[Section]:
     caveat = SHRUNKEN.format("persons") * (found.run.settings.ability_method in SHRINKING)
     facts = [fact for own in shown for fact in summary(own, caveat * (own is shown[0]))]
     parts: list[Part] = [_scale(found), Facts([*facts, *_between_traits(found, all_of)])]
-    caption = "How many persons got each score." + " The lines are the cuts." * bool(found.bank.cuts)
+    caption = "How many persons got each score." + " The lines are the cuts." * bool(
+        found.bank.cuts
+    )
     for own in shown:
         title = "Scores" if own.trait is None else own.title
         parts.append(Figure(title, caption, [score_distribution(own.estimates)], len(shown) == 1))

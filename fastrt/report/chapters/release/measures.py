@@ -84,6 +84,11 @@ def fewest(found: Overview) -> int:
     return FEWEST_ANONYMOUS if found.request.anonymous else 1
 
 
+def sample_caveat(found: Overview, what: str) -> str:
+    sampled = found.sample.data.mass(0).sum() < found.run.ledger.persons - 0.5
+    return f"{what} are from an evenly spaced sample of the persons." if sampled else ""
+
+
 def measures(found: Overview) -> Measures:
     everyone, totals, speed = found.everyone, found.run.totals, None
     persons = Persons(everyone.frequencies, everyone.mass, fewest(found))

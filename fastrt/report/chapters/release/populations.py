@@ -26,8 +26,12 @@ def _by_group(what: str, own: Population, scale: Scale, large: set[str] | None) 
         Column("group", "Group", [own.groups[row] for row in rows], "text", shown="always"),
         Column("share", "Share", own.share[rows], "share"),
         Column("mean", "Mean", scale.scaled(own.mean[rows]), shown="always"),
-        Column("mean_se", "SE mean", scale.slope * own.mean_se[rows], "digits", reference, "always"),
-        Column("sd", "SD", scale.slope * own.sd[rows], meaning="Among persons alike in covariates."),
+        Column(
+            "mean_se", "SE mean", scale.slope * own.mean_se[rows], "digits", reference, "always"
+        ),
+        Column(
+            "sd", "SD", scale.slope * own.sd[rows], meaning="Among persons alike in covariates."
+        ),
         Column("sd_se", "SE SD", scale.slope * own.sd_se[rows], "digits"),
     ]
     return Listing(f"{what.lower()}-groups", f"{what} by group, in the model", "group", columns)

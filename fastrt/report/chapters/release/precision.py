@@ -16,10 +16,9 @@ from fastrt.report.document import Fact, Facts, Figure, Part, Section, Statement
 from fastrt.report.overview import Overview
 
 _MEANING = Statement(
-    "Reliability is the share of the differences between scores that is real, and no chance of "
-    "which items were asked. A standard error says how far one score may be off: about 19 in 20 "
-    "lie within two of them of the truth.",
-    "Reliability belongs to these persons as well as to the test: it is lower where they are alike.",
+    "Reliability is the share of the differences between scores that is real, and not luck. "
+    "A standard error says how far one score may be off: 19 in 20 are off by less than twice it.",
+    "Reliability depends on the persons too: it is lower where they are alike.",
 )
 _CAPTION = (
     "The standard errors of the persons at each score, from the items that they answered. "

@@ -9,7 +9,13 @@ import numpy as np
 from fastrt.charts import scores as charts
 from fastrt.errors import counted, listing
 from fastrt.report.chapters.release.distribution import summary
-from fastrt.report.chapters.release.measures import Measure, Measures, columns, correlation
+from fastrt.report.chapters.release.measures import (
+    Measure,
+    Measures,
+    columns,
+    correlation,
+    sample_caveat,
+)
 from fastrt.report.chapters.release.persons import share
 from fastrt.report.document import Fact, Facts, Figure, Part, Section, Statement
 from fastrt.report.overview import Overview
@@ -83,8 +89,7 @@ def _rapid(found: Overview, all_of: Measures) -> Iterator[Section]:
         text += " Those answers were left out of the scores."
     elif all_of.abilities:
         text += " Those answers count in the scores; --rapid drop leaves them out."
-    sampled = found.sample.data.mass(0).sum() < found.run.ledger.persons
-    caveat = "These shares are from an evenly spaced sample of the persons." * sampled
+    caveat = sample_caveat(found, "These shares")
     yield Section("rapid-answers", "Rapid answers", [Statement(text, caveat)])
 
 
@@ -113,9 +118,14 @@ def _figures(found: Overview, speed: Measure, all_of: Measures) -> Iterator[Figu
     data, scores = found.sample.data, columns(found.sample.scores)
     persons = charts.Persons(data.mass(0), data.mass(), speed.estimates.persons.fewest)
     for own in all_of.abilities:
-        pair = charts.speeds(scores, persons), charts.abilities(scores, found.bank, persons, own.trait)
+        pair = (
+            charts.speeds(scores, persons),
+            charts.abilities(scores, found.bank, persons, own.trait),
+        )
         if own.describable:
-            caption = "Where the persons lie. Being fast is no fault in itself."
+            caption = "Dots are persons, thinned where they crowd."
+            if found.request.anonymous:
+                caption = "Each dot is ten or more persons, and grows with their number."
             chart = charts.speed_against_ability(*pair)
             yield Figure(f"Speed against the {own.name}", caption, [chart])
 

@@ -18,7 +18,7 @@ _ACCURATE, _INACCURATE = 0.85, 0.8
 _MANY_UNSCORED, _MOST_UNSCORED = 0.05, 0.5
 _SMALL_SAMPLE = 200
 _MANY_AT_LIMITS = _MANY_GUESSERS = 0.1
-# A calibration's doubts, by words of its notes. The second is for speed alone.
+# A calibration's doubts, by words of its notes; then those that count where speed is the score.
 _DOUBTS = {
     "did not converge": "the model's fit did not settle",
     "Ability looks": "the trait is not bell-shaped, as the model assumes",
@@ -61,7 +61,9 @@ def _imprecise(found: Overview, all_of: Measures) -> Iterator[Concern]:
     if not known:
         return
     lowest, standing = round(min(known), 2), found.run.totals.standings.get("theta")
-    accuracy = 1.0 if standing is None else round(min(standing.by_cut(found.bank.rules).values()), 3)
+    accuracy = (
+        1.0 if standing is None else round(min(standing.by_cut(found.bank.rules).values()), 3)
+    )
     if lowest < _UNRELIABLE and accuracy < _INACCURATE:
         yield Concern("hold", "the scores are too imprecise to put persons in levels", "levels")
         return
@@ -91,7 +93,9 @@ def _hurried(found: Overview, all_of: Measures) -> Iterator[Concern]:
     seen = speed.rapid(found)
     counting = all_of.abilities and all_of.abilities[0].describable and not found.run.totals.dropped
     if counting and seen and seen.guessers > _MANY_GUESSERS:
-        brief = f"{share(seen.guessers, 1)} of persons often answered too fast to have read the item"
+        brief = (
+            f"{share(seen.guessers, 1)} of persons often answered too fast to have read the item"
+        )
         yield Concern("look", brief, "rapid-answers")
 
 
@@ -143,14 +147,11 @@ def answer(found: Overview, all_of: Measures, raised: list[Concern]) -> Answer:
         return Answer(QUESTION, "unknown", headline, findings)
     first, *others = raised
     lead = "Not yet: " if first.state == "hold" else "Look first: "
-    room = _MOST_FINDINGS - len(findings)
-    if len(others) > room:
-        more = Link(counted(len(others) - room + 1, "more point"), "release-rules")
-        rest = [*(_finding(own._replace(finding="")) for own in others[: room - 1])]
-        rest.append(Statement(["And ", more, " to look at."]))
-    else:
-        rest = [_finding(own._replace(finding="")) for own in others]
-    return Answer(QUESTION, first.state, [lead, Link(first.brief, first.target), "."], findings + rest)
+    findings += [_finding(own._replace(finding="")) for own in others]
+    if (extra := len(findings) - _MOST_FINDINGS) > 0:
+        more = Link(counted(extra + 1, "more point"), "release-rules")
+        findings[-extra - 1 :] = [Statement(["And ", more, " to look at."])]
+    return Answer(QUESTION, first.state, [lead, Link(first.brief, first.target), "."], findings)
 
 
 def section(raised: list[Concern]) -> Section:
@@ -173,5 +174,9 @@ def section(raised: list[Concern]) -> Section:
     if not raised:
         lead = Statement("None of these rules applied:")
         return Section("release-rules", "What was checked", [lead, stated])
-    parts = [Bullets(list(map(_finding, raised))), Statement("That follows from these rules:"), stated]
+    parts = [
+        Bullets(list(map(_finding, raised))),
+        Statement("That follows from these rules:"),
+        stated,
+    ]
     return Section("release-rules", "What stands in the way", parts)
