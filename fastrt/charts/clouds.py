@@ -6,49 +6,45 @@ from fastrt.charts.spec import Frame, Mark
 from fastrt.runtime.arrays import Floats, Ints
 
 MOST_POINTS, FEWEST_IN_BIN = 2000, 10
-_GRID = 44  # Its squares number under `MOST_POINTS`, so each can keep a point.
+_MOST_OUTLYING, _GRID = 400, 100
 _LARGEST_POINT, _LARGEST_BIN = 25, 12
 _BINS_EACH_WAY, _FINEST_BIN = 50, 0.15  # the latter in SDs
 
 
 def _strips(values: Floats) -> Ints:
     shares = (values - values.min()) / (np.ptp(values) or 1)
-    return np.minimum(shares * _GRID, _GRID - 1).astype(np.int16)
+    return np.minimum(shares * _GRID, _GRID - 1).astype(int)
 
 
 def _thinned(x: Floats, y: Floats) -> Ints:
-    """The rows to keep. Only crowded squares of the plot lose any, so outlying points stay."""
+    """The rows in the emptiest squares of the plot, and an even sample to show where most are."""
     if len(x) <= MOST_POINTS:
         return np.arange(len(x))
-    squares = _strips(x) * np.int16(_GRID) + _strips(y)
-    order, counts = np.argsort(squares, kind="stable"), np.bincount(squares)
-    turns = np.arange(len(x)) - np.repeat(counts.cumsum() - counts, counts)
-    most = np.searchsorted(np.bincount(turns).cumsum(), MOST_POINTS, "right")
-    return np.sort(order[turns < most])
+    squares = _strips(x) * _GRID + _strips(y)
+    crowding = np.bincount(squares)[squares].astype(float)
+    # Among equally lonely points, the farthest from the middle come first.
+    for own in (x, y):
+        crowding -= 0.4 * np.abs(own - own.mean()) / (np.ptp(own) or 1)
+    outlying = np.argpartition(crowding, _MOST_OUTLYING)[:_MOST_OUTLYING]
+    return np.union1d(outlying, np.linspace(0, len(x) - 1, MOST_POINTS - _MOST_OUTLYING, dtype=int))
 
 
-def _bins(values: Floats, persons: Floats) -> tuple[Ints, Floats]:
-    """Each value's bin, and the centres: round numbers, which give away nobody's value."""
+def _bins(values: Floats, persons: Floats) -> Ints:
     mean = np.average(values, weights=persons)
     sd = np.sqrt(np.average((values - mean) ** 2, weights=persons))
-    step = float(f"{sd * max(3 * persons.sum() ** -0.25, _FINEST_BIN):.2g}") or 0.1
-    first = round(mean / step) - _BINS_EACH_WAY
-    centres = (first + np.arange(2 * _BINS_EACH_WAY + 1)) * step
-    return np.clip(np.rint(values / step) - first, 0, len(centres) - 1).astype(int), centres
+    step = sd * max(3 * persons.sum() ** -0.25, _FINEST_BIN) or 1.0
+    steps = np.clip(np.rint((values - mean) / step), -_BINS_EACH_WAY, _BINS_EACH_WAY)
+    return steps.astype(int) + _BINS_EACH_WAY
 
 
 def _binned(x: Floats, y: Floats, mass: Floats, persons: Floats) -> tuple[Floats, ...]:
-    """x, y, mass and persons of each bin that holds enough persons."""
+    """The mean x and y, the mass and the persons of each bin that holds enough persons."""
     if not len(x):
         return x, y, mass, persons
-    (across, x_centres), (up, y_centres) = _bins(x, persons), _bins(y, persons)
-    side = len(x_centres)
-    # The outermost bins gather whatever lies beyond them, so they have no place.
-    inside = (np.minimum(across, up) > 0) & (np.maximum(across, up) < side - 1)
-    bins = across * side + up
-    mass, persons = np.bincount(bins, mass), np.bincount(bins, persons * inside)
-    full = np.flatnonzero(persons >= FEWEST_IN_BIN)
-    return x_centres[full // side], y_centres[full % side], mass[full], persons[full]
+    bins = _bins(x, persons) * (2 * _BINS_EACH_WAY + 1) + _bins(y, persons)
+    totals = np.array([np.bincount(bins, own) for own in (persons * x, persons * y, mass, persons)])
+    x, y, mass, persons = totals[:, totals[-1] >= FEWEST_IN_BIN]
+    return x / persons, y / persons, mass, persons
 
 
 def cloud(

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.lines import AxLine
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from fastrt.charts.spec import Axis, Chart, Labels, Look, Mark, MarkKind
@@ -165,7 +166,8 @@ def _x_spans(ax: Axes, series: _Series) -> None:
 
 
 def _diagonal(ax: Axes, series: _Series) -> None:
-    ax.axline((0, 0), slope=1, linewidth=0.8, **series.stroke)
+    """Unlike `axline`, this leaves the limits to the data."""
+    ax.add_artist(AxLine((1, 1), (2, 2), None, linewidth=0.8, **series.stroke))
 
 
 _DRAWERS: dict[MarkKind, Callable[[Axes, _Series], None]] = {
@@ -194,7 +196,7 @@ def _ticks(ax: Axes, side: str, axis: Axis, chart: Chart) -> None:
             tick.set_fontproperties(font)
     elif axis.log:
         low, high = scale.get_view_interval()
-        steps = (1,) if high > 200 * low else (1, 2, 5) if high > 6 * low else range(1, 10)
+        steps = (1,) if high > 1000 * low else (1, 2, 5) if high > 6 * low else range(1, 10)
         scale.set(major_locator=LogLocator(subs=steps), minor_formatter=NullFormatter())
         scale.set_major_formatter(StrMethodFormatter("{x:g}"))
     elif axis.whole:

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.text import Annotation
+from matplotlib.transforms import Bbox
 
 from fastrt.charts import persons as charts
 from fastrt.charts.positions import fullest_row
@@ -60,35 +62,38 @@ def _surprise(columns: Any) -> Floats:
     return unlikely * np.abs(columns[charts.ANSWER] - columns[charts.EXPECTED])
 
 
+def _name(ax: Axes, item: str, at: Floats, side: int) -> Annotation:
+    name, font = lettered(item, "x-small")
+    return ax.annotate(
+        fitted(name, font, 0.45 * width_in_points(ax), 1),
+        (at[0], at[1]),
+        (6 * side, 0),
+        textcoords="offset points",
+        horizontalalignment="left" if side > 0 else "right",
+        verticalalignment="center",
+        fontproperties=font,
+        parse_math=False,
+        in_layout=False,
+    )
+
+
 def _draw_named(chart: Chart, ax: Axes | None) -> Axes:
-    """The first member, with the names of the most extreme items that there is room for."""
+    """The first member, with the names of the most extreme items where these hide nothing."""
     chart = chart.member(0)
-    ax, points = draw(chart, ax), chart.marks[-1]
-    columns: Any = points.frame.columns
+    ax, mark = draw(chart, ax), chart.marks[-1]
+    columns: Any = mark.frame.columns
     items: Labels = columns[charts.ITEM]
-    surprise, taken = np.nan_to_num(_surprise(columns)), list[Any]()
+    points = np.column_stack([columns[mark.x], columns[mark.y]])
+    surprise, taken = np.nan_to_num(_surprise(columns)), list[Bbox]()
     for cell in np.argsort(-surprise)[: min(_MOST_NAMED, np.count_nonzero(surprise > 0))]:
-        name, font = lettered(items.names[items.codes[cell]], "x-small")
-        at = columns[points.x][cell], columns[points.y][cell]
-        leftwards = at[0] > np.mean(ax.get_xlim())
-        note = ax.annotate(
-            fitted(name, font, 0.45 * width_in_points(ax), 1),
-            at,
-            (-5 if leftwards else 5, 0),
-            textcoords="offset points",
-            horizontalalignment="right" if leftwards else "left",
-            verticalalignment="center",
-            fontproperties=font,
-            parse_math=False,
-            in_layout=False,
-            bbox={"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5},
-            zorder=2.5,
-        )
-        box = note.get_window_extent().padded(2)
-        if box.count_overlaps(taken):
+        for side in (1, -1):
+            note = _name(ax, items.names[items.codes[cell]], points[cell], side)
+            box = note.get_window_extent().padded(2)
+            hides = box.count_overlaps(taken) or box.count_contains(ax.transData.transform(points))
+            if not hides and ax.bbox.x0 <= box.x0 and box.x1 <= ax.bbox.x1:
+                taken.append(box)
+                break
             note.remove()
-        else:
-            taken.append(box)
     return ax
 
 
