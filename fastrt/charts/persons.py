@@ -12,7 +12,7 @@ from fastrt.data.core import Data, Kind
 from fastrt.irt.curves import alike_items
 from fastrt.model.bank import ItemBank
 from fastrt.model.rapid import thresholds
-from fastrt.runtime.arrays import Bools, Floats, Ints
+from fastrt.runtime.arrays import Array, Bools, Floats, Ints
 from fastrt.timing.limits import censored_cells, limits_for
 from fastrt.timing.speed import block_speed
 
@@ -71,7 +71,7 @@ def _change(record: _Record, bank: ItemBank, change_point: Floats) -> tuple[Mark
     at = (positions[next_cell - 1] + positions[next_cell]) / 2
     sides = 2 * rows + (np.arange(len(rows)) - starts[rows] >= change_point[rows])
 
-    def by_side(values: Floats) -> Floats:
+    def by_side(values: Floats) -> Array:
         weighted = bank.alpha[numbers] ** 2 * values
         return np.bincount(sides, weighted, 2 * record.persons).reshape(-1, 2)[changed]
 
@@ -106,7 +106,7 @@ def times(
     low, high = np.exp(centre - reach), np.exp(centre + reach)
     at_limit = np.zeros(len(seconds), bool)
     if (limits := limits_for(data, bank)) is not None:
-        at_limit = censored_cells(data.cells("times"), limits).ravel()[cells.index]
+        at_limit = censored_cells(data.cells("times"), limits).ravel()[cells.flat]
     cases = {
         "At the time limit": at_limit,
         "Rapid guess": seconds < thresholds(bank)[numbers].astype(seconds.dtype),
@@ -133,7 +133,7 @@ def weights(
         block_speed(data, bank, method, tuning, details=True),
     )
     cells, y = record.cells, "Weight"
-    found = data.cells("times").holding(speed.details[1]).values.ravel()[cells.index]
+    found = data.cells("times").holding(speed.details[1]).values.ravel()[cells.flat]
     frame, none = (
         record.frame({POSITION: cells.positions, y: found}, cells.rows),
         found < _NO_WEIGHT,

@@ -27,7 +27,7 @@ class Placed(NamedTuple):
     positions: Ints  # from 1
     items: Ints  # the data's numbers
     values: Array
-    index: Ints  # into the cells' values, flattened by rows
+    flat: Ints  # the index into the cells' values, flattened by rows
     axis: Axis
 
 
@@ -116,8 +116,10 @@ def placed(data: Data, kind: Kind) -> Placed:
                 title = _BY_COLUMN if data.order == "given" else _BY_NAME
     order = np.argsort(rows * (positions.max(initial=0) + 1) + positions, kind="stable")
     axis = Axis(title, whole=True, limits=(0, length and length + 1))
-    values = cells.values.ravel()[index]
-    return Placed(*(own[order] for own in (rows, positions, items, values, index)), axis)
+    flat = index[order]
+    return Placed(
+        rows[order], positions[order], items[order], cells.values.ravel()[flat], flat, axis
+    )
 
 
 def times_by_position(data: Data) -> tuple[Floats, Axis]:
