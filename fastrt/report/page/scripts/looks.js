@@ -1,0 +1,56 @@
+// How series differ, and the legend that names them.
+
+// Okabe and Ito's palette. Lines and markers differ too, so that series can be told apart in grey.
+const COLOURS = ["#000000", "#0072B2", "#D55E00", "#009E73", "#CC79A7"];
+const DASHES = [null, "7 4", "1.5 3.5", "8 3 1.5 3", "9 3 1.5 3 1.5 3"];
+const SYMBOLS = [d3.symbolCircle, d3.symbolSquare, d3.symbolTriangle, d3.symbolDiamond, d3.symbolWye];
+const NAMED_LOOKS = {
+  faint: { colour: "#9a9a9a", dash: null, symbol: d3.symbolCircle, width: 1, shade: 0.25 },
+  alert: { colour: "#D55E00", dash: "4 3", symbol: d3.symbolCross, width: 1.8, shade: 0.25 },
+};
+
+function lookOf(look) {
+  if (typeof look === "string") return NAMED_LOOKS[look];
+  const turn = look % COLOURS.length;
+  // Each round of the colours pairs them with other lines and markers.
+  const shape = (look + Math.floor(look / COLOURS.length)) % COLOURS.length;
+  return { colour: COLOURS[turn], dash: DASHES[shape], symbol: SYMBOLS[shape], width: 1.8, shade: 0.18 };
+}
+
+function addSample(svg, { kind, look }) {
+  const stroked = (path) =>
+    svg
+      .append("path")
+      .attr("d", path)
+      .attr("fill", "none")
+      .attr("stroke", look.colour)
+      .attr("stroke-width", look.width)
+      .attr("stroke-dasharray", look.dash);
+  if (kind === "points") {
+    svg.append("path").attr("d", d3.symbol(look.symbol, 48)()).attr("fill", look.colour);
+  } else if (kind === "ranges") {
+    stroked("M0 -6V6").attr("stroke-dasharray", null);
+  } else if (kind === "bars" || kind === "area" || kind === "x_spans") {
+    stroked("M-9 -6H9V6H-9Z")
+      .attr("fill", look.colour)
+      .attr("fill-opacity", kind === "bars" ? BAR_SHADE : look.shade)
+      .attr("stroke-width", kind === "bars" ? 1 : 0);
+  } else {
+    stroked("M-13 0H13");
+  }
+}
+
+/** Series with the same label share an entry. */
+function legend(series) {
+  const labelled = series.filter(({ label }) => label);
+  const entries = d3.groups(labelled, ({ label }) => label).map(([label, alike]) => {
+    const svg = d3.create("svg").attr("viewBox", "-13 -7 26 14").attr("aria-hidden", true);
+    svg.attr("width", 26).attr("height", 14);
+    for (const one of alike) addSample(svg, one);
+    return element("li", "", svg.node(), isolated(label));
+  });
+  const list = element("ul", "legend", ...entries);
+  list.ariaLabel = "Legend";
+  list.hidden = entries.length === 0;
+  return list;
+}

@@ -1,0 +1,88 @@
+// From the marks of charts/spec.py to those of Observable Plot.
+
+const POINT_RADIUS = 3.2;
+const MANY_POINTS = 400;
+const BAR_SHADE = 0.4;
+
+/** A member's rows of a mark. What an axis cannot place is NaN, which leaves a gap. */
+function pointsOf(mark, chart, member) {
+  const { x, y, y2, series, apart, size } = mark.channels;
+  const first = x ?? y;
+  if (!first) return [];
+  const array = (values) => (values ? stored(values.array) : []);
+  const [xs, ys, y2s, codes, aparts, sizes] = [x, y, y2, series, apart, size].map(array);
+  const placed = (value, axis) => (Number.isFinite(value) && !(axis.log && value <= 0) ? value : NaN);
+  return memberRows(stored(mark.starts), member, array(first).length).map((row) => ({
+    row,
+    x: placed(xs[row], chart.x),
+    y: placed(ys[row], chart.y),
+    y2: mark.kind === "bars" && !y2 ? 0 : placed(y2s[row], chart.y),
+    code: codes[row],
+    apart: aparts[row] ?? 0,
+    size: size ? (sizes[row] ?? 0) : 1,
+  }));
+}
+
+/** What a member draws in a chart: for each mark, or each of its series, the points and a look. */
+function seriesOf(chart, member) {
+  return chart.marks.flatMap((mark) => {
+    const { x, y, series } = mark.channels;
+    const shared = { kind: mark.kind, width: mark.width, tips: mark.tips };
+    const points = pointsOf(mark, chart, member);
+    const isPlaced = (point) => !(x && Number.isNaN(point.x)) && !(y && Number.isNaN(point.y));
+    if (!series) {
+      if (mark.kind !== "diagonal" && !points.some(isPlaced)) return [];
+      return [{ ...shared, points, label: mark.label, look: lookOf(mark.look) }];
+    }
+    const groups = d3.groups(points, ({ code }) => code).filter(([code]) => code >= 0);
+    return d3.sort(groups, ([code]) => code).map(([code, own], turn) => ({
+      ...shared,
+      points: own,
+      label: stored(series.names)[code],
+      look: lookOf(mark.looks[code] ?? turn),
+    }));
+  });
+}
+
+const strokeOf = (look) => ({
+  stroke: look.colour,
+  strokeWidth: look.width,
+  strokeDasharray: look.dash,
+});
+
+const sides = (width) => ({ x1: ({ x }) => x - width / 2, x2: ({ x }) => x + width / 2 });
+
+const PLOT_MARKS = {
+  line: ({ points, look }) => Plot.line(points, { x: "x", y: "y", z: "apart", ...strokeOf(look) }),
+  points: ({ points, look }) =>
+    Plot.dot(points, {
+      x: "x",
+      y: "y",
+      r: ({ size }) => POINT_RADIUS * Math.sqrt(size),
+      symbol: look.symbol,
+      fill: look.colour,
+      fillOpacity: points.length > MANY_POINTS ? 0.45 : 0.85,
+    }),
+  ranges: ({ points, look }) =>
+    Plot.ruleX(points, { x: "x", y1: "y", y2: "y2", stroke: look.colour, strokeWidth: 1.2 }),
+  bars: ({ points, look, width }, { y: [bottom], yLog }) =>
+    Plot.rect(points, {
+      ...sides(width),
+      y1: ({ y2 }) => (yLog && y2 === 0 ? bottom : y2),
+      y2: "y",
+      ...strokeOf(look),
+      strokeWidth: 0.6,
+      fill: look.colour,
+      fillOpacity: BAR_SHADE,
+    }),
+  area: ({ points, look }) =>
+    Plot.areaY(points, { x: "x", y1: "y", y2: "y2", z: "apart", fill: look.colour, fillOpacity: look.shade }),
+  x_rules: ({ points, look }) => Plot.ruleX(points, { x: "x", ...strokeOf(look) }),
+  y_rules: ({ points, look }) => Plot.ruleY(points, { y: "y", ...strokeOf(look) }),
+  x_spans: ({ points, look, width }) =>
+    Plot.rect(points, { ...sides(width), fill: look.colour, fillOpacity: look.shade }),
+  diagonal: ({ look }, { x, y }) => {
+    const ends = [Math.max(x[0], y[0]), Math.min(x[1], y[1])];
+    return Plot.line(ends[0] < ends[1] ? ends : [], { x: (end) => end, y: (end) => end, ...strokeOf(look) });
+  },
+};
