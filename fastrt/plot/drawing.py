@@ -119,7 +119,7 @@ def _points(ax: Axes, series: _Series) -> None:
 
 
 def _ranges(ax: Axes, series: _Series) -> None:
-    ax.vlines(series.x, series.y, series.y2, linewidth=1.0, **series.stroke | {"linestyle": "-"})
+    ax.vlines(series.x, series.y, series.y2, series.colour, linewidth=1.0, label=series.label or "")
 
 
 def _fill(series: _Series, alpha: float) -> dict[str, Any]:
