@@ -42,10 +42,10 @@ def _files(context: Any, option: Any, given: tuple[str, ...]) -> tuple[Any, ...]
 
 
 def _listed(path: Path, encoding: Any) -> list[str]:
-    from fastrt.io.text import read_lines
+    from fastrt.io.lists import read_list
 
     try:
-        return read_lines(path, text_encoding(encoding) if isinstance(encoding, str) else None)
+        return read_list(path, text_encoding(encoding) if isinstance(encoding, str) else None)
     except (OSError, UnicodeError, InputError) as error:
         raise click.BadParameter(str(error)) from None
 
@@ -56,6 +56,27 @@ def _names(context: Any, _option: Any, given: tuple[str, ...]) -> list[str] | No
     for part in given:
         names += _listed(Path(part[1:]), encoding) if part[:1] == "@" else part.split(",")
     return [name.strip() for name in names if name.strip()] or None
+
+
+def _column(context: Any, option: Any, given: tuple[str, ...]) -> list[str] | None:
+    """Items or IDs, whose file may have a heading."""
+    if not given:
+        return None
+    from fastrt.io.lists import without_heading
+
+    names = []
+    for part in given:
+        own = _names(context, option, (part,)) or []
+        names += without_heading(own, option.name == "include") if part[:1] == "@" else own
+    return names or None
+
+
+def _items(context: Any, option: Any, given: tuple[str, ...]) -> list[str] | None:
+    """An empty list must not come to mean every item."""
+    names = _column(context, option, given)
+    if names is None and any(part[:1] == "@" for part in given):
+        raise click.BadParameter(f"{given[0]} lists no items")
+    return names
 
 
 def _pairs(_context: Any, _option: Any, given: tuple[str, ...]) -> Any:
@@ -101,7 +122,7 @@ def _dimensions(context: Any, option: Any, given: tuple[str, ...]) -> dict[str, 
 
 def _unscored(context: Any, option: Any, given: tuple[str, ...]) -> list[str] | None:
     """An empty list makes every item count."""
-    return (_names(context, option, given) or []) if given else None
+    return (_column(context, option, given) or []) if given else None
 
 
 def _number(text: str, form: str) -> float:
@@ -144,7 +165,7 @@ def _seconds(context: Any, option: Any, given: tuple[str, ...]) -> Any:
                 waiting.append(entry)
                 continue
             last, _, text = entry.rpartition("=")
-            for name in (*waiting, last.strip()):
+            for name in (*waiting, *map(str.strip, last.split(","))):
                 if seconds.setdefault(name, value(text)) != value(text):
                     raise click.BadParameter(f"gives {name!r} two values")
             waiting = []
@@ -185,8 +206,8 @@ reading = _together(
     click.option("--position", metavar="PATTERN", help="The order in which items were seen."),
     click.option("--weight", metavar="COLUMN", help="Sampling weights."),
     click.option("--counts", metavar="COLUMN", help="Row frequencies."),
-    _several("--items", "NAMES", "Keep these items: a,b,c or 1-170 or 'Q*' or @FILE.", _names),
-    _several("--exclude", "NAMES", "Leave out these items, named as for --items.", _names),
+    _several("--items", "NAMES", "Keep these items: a,b,c or 1-170 or 'Q*' or @FILE.", _items),
+    _several("--exclude", "NAMES", "Leave out these items, named as for --items.", _column),
     choice("--unit", choices.UNITS, "The times' unit; log means log seconds."),
     click.option("--cumulative", is_flag=True, help="Times are clock readings since the start."),
     seconds(
@@ -299,7 +320,7 @@ tables = _together(
 bank_file = _together(
     tables, text_format, click.option("--sheet", metavar="NAME", help="A workbook's sheet.")
 )
-form = _several("--items", "NAMES", "The form's items, if the bank has more.", _names)
+form = _several("--items", "NAMES", "The form's items, if the bank has more.", _items)
 
 scoring = _together(
     click.option(
@@ -325,7 +346,7 @@ scoring = _together(
         help="Flag p-values under P.  [default: 0.01]",
     ),
     click.option("--model-nulls", is_flag=True, help="Judge flags by the model, not by people."),
-    _several("--compromised", "NAMES", "Items to test preknowledge of: a,b,c or @FILE.", _names),
+    _several("--compromised", "NAMES", "Items to test preknowledge of: a,b,c or @FILE.", _column),
 )
 
 within_groups = click.option(
@@ -333,7 +354,7 @@ within_groups = click.option(
 )
 
 report = _together(
-    _several("--include", "IDS", "Persons to show, flagged or not: a,b,c or @FILE.", _names),
+    _several("--include", "IDS", "Persons to show, flagged or not: a,b,c or @FILE.", _column),
     click.option("--anonymous", is_flag=True, help="Leave out all IDs and single records."),
     click.option(
         "--investigate/--no-investigate",

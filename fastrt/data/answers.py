@@ -1,6 +1,7 @@
 """Chosen options, and the text by which options and keys are compared."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ NUMBER = re.compile(r"[+-]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})(E[+-]\d\d?)?")
 
 def normalised(answer: Any) -> str:
     """In capitals and without spaces. Numbers are in their shortest form, so 1.0 is 1."""
-    text = "".join(str(answer).split()).upper()
+    text = "".join(unicodedata.normalize("NFC", str(answer)).split()).upper()
     return f"{Decimal(text).normalize():zf}" if NUMBER.fullmatch(text) else text
 
 

@@ -14,6 +14,7 @@ from fastrt.data.answers import Choices, Key
 from fastrt.data.cells import Cells
 from fastrt.data.persons import as_covariates, as_group, join_columns
 from fastrt.data.seconds import AUTO, Seconds, by_item, by_name, check_named, checked_seconds
+from fastrt.data.stacking import stacked
 from fastrt.errors import InputError, check_choice, counted, listing
 from fastrt.runtime.arrays import Floats, Ints, frozen
 
@@ -28,7 +29,7 @@ _BY_NAME = ("kept", "covariates")
 CHECKS = (
     *("clock", "constant", "codes", "units", "scores", "key"),
     *("fixed", "totals", "repeats", "not-reached", "absent", "weights", "anchors", "booklets"),
-    *("order", "all"),
+    *("labels", "order", "all"),
 )
 
 
@@ -216,9 +217,7 @@ class Data:
         return replace(self, missing=Counter(), omitted=0, **taken)
 
     @staticmethod
-    def stack(
-        blocks: Sequence["Data"], join: Callable[[list[Cells]], Cells] = Cells.stack
-    ) -> "Data":
+    def stack(blocks: Sequence["Data"], join: Callable[[list[Cells]], Cells] = stacked) -> "Data":
         """Blocks with the same measures, one below the other."""
         joins: dict[str, Any] = dict.fromkeys(KINDS, join)
         joins["choices"] = lambda choices: Choices.stack(choices, join)

@@ -19,7 +19,7 @@ from fastrt.io.text import check_decoded, encoding_advice, is_decoded
 # The Item Response Warehouse's names. `simulate` writes them as prefixes.
 STANDARD: dict[Kind, str] = {"times": "rt", "responses": "resp"}
 _WHO = "person|subject|student|candidate|examinee|participant|respondent|user|case|test.?taker"
-_PERSON = re.compile(rf"[eps]?id|cntstuid|idstud|({_WHO})([ _.-]?(id|no|nr|number))?", re.I)
+PERSON = re.compile(rf"[eps]?id|cntstuid|idstud|({_WHO})([ _.-]?(id|no|nr|number))?", re.I)
 _IDENTIFIER = re.compile(r"(?i:|unnamed: \d+|index|__index_level_\d+__|.*[ _.-]id)|.*[a-z]I[Dd]")
 _SURVEY = re.compile(r"ResponseId|.*_Page Submit")  # Qualtrics' names
 
@@ -49,6 +49,7 @@ class Plan:
     described: dict[Described, int] = field(default_factory=dict)
     by_booklet: bool = False  # the groups are booklets, which no column names
     verbatim: list[int] = field(default_factory=list)  # a planner's columns of text
+    large: list[int] = field(default_factory=list)  # and those that may run into thousands
     delimiter: str = ""
     index: list[int] = field(default_factory=list)  # a frame's index, which holds no items
     survey: bool = False  # from Qualtrics, where different questions may share a name
@@ -176,7 +177,7 @@ def _is_id(plan: Plan, column: int, pattern: str) -> bool:
     name = plan.header[column]
     if column in plan.index:
         return True
-    return bool(_PERSON.fullmatch(name) or (pattern[0] == "*" and _IDENTIFIER.fullmatch(name)))
+    return bool(PERSON.fullmatch(name) or (pattern[0] == "*" and _IDENTIFIER.fullmatch(name)))
 
 
 def _paired(plan: Plan) -> None:
@@ -269,7 +270,7 @@ def _select(plan: Plan) -> None:
 
 def _likely_person(plan: Plan) -> int | None:
     header = plan.header
-    named = [column for column, name in enumerate(header) if _PERSON.fullmatch(name)]
+    named = [column for column, name in enumerate(header) if PERSON.fullmatch(name)]
     named.sort(key=lambda column: header[column].lower() != "id")
     if header and _IDENTIFIER.fullmatch(header[0]):
         named.append(0)
@@ -279,11 +280,20 @@ def _likely_person(plan: Plan) -> int | None:
     return next((column for column in named if column != plan.item), None)
 
 
+def _unnamed(plan: Plan) -> list[str]:
+    """The columns that no option names."""
+    named = {plan.person, plan.weight, plan.counts, *plan.described.values()}
+    return [name for at, name in enumerate(plan.header) if name and at not in named]
+
+
+def _unkeyed(plan: Plan) -> list[str]:
+    keyed = set(map(normalised, plan.options.key))
+    return [name for name in _unnamed(plan) if normalised(name) not in keyed]
+
+
 def _keyed_columns(plan: Plan) -> list[str]:
     """The key says which columns are items, if it has all but those that options name."""
-    named = {plan.person, plan.weight, plan.counts, *plan.described.values()}
-    others = {normalised(name) for at, name in enumerate(plan.header) if name and at not in named}
-    return ["*"] if others and others <= set(map(normalised, plan.options.key)) else []
+    return ["*"] if _unnamed(plan) and not _unkeyed(plan) else []
 
 
 def plan_columns(
@@ -320,7 +330,11 @@ def plan_columns(
     if options.key is not None and not patterns["responses"]:
         patterns["responses"] = _keyed_columns(plan) if plan.item is None and not given else []
         if not patterns["responses"]:
-            raise InputError(f"--key needs responses; name them with --responses. {_hint(plan)}")
+            unkeyed = [] if given or plan.item is not None else _unkeyed(plan)
+            cause = f", since the key has no entry for {listing(unkeyed, 3)}" if unkeyed else ""
+            raise InputError(
+                f"--key needs responses; name them with --responses{cause}. {_hint(plan)}"
+            )
     if not any(patterns.values()):
         raise InputError(
             f"Say which columns of {source} to use, with --times or --responses (times= or "

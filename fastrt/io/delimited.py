@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -18,9 +18,10 @@ from fastrt.choices import MAX_ROW_BYTES
 from fastrt.errors import InputError
 from fastrt.io.columns import Plan
 from fastrt.io.header import HEADER_ROWS, find_header
-from fastrt.io.numbers import BLANKS, MAY_GROUP
+from fastrt.io.numbers import BLANKS
 from fastrt.io.options import ReadOptions
 from fastrt.io.pieces import Piece
+from fastrt.io.points import MAY_GROUP, Amounts, amounts_of
 from fastrt.io.text import check_decoded, decoded, is_decoded, open_text
 from fastrt.io.writers import defused
 
@@ -29,7 +30,6 @@ _PARSE_BYTES = 1 << 19  # Columns are converted one by one, so a block should fi
 _TAIL_BYTES = 1 << 13
 # Commas come last, since they may be decimal marks.
 _DELIMITERS = "\t;|,"
-_GROUPED = re.compile(r"[1-9]\d{0,2}(\.\d{3})+(,\d*)?")
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
 
@@ -55,36 +55,12 @@ def _restored_column(column: Any) -> Any:
     return pa.array(map(_restored, column.to_pylist()), pa.string())
 
 
-def _dotted(cells: Iterable[str]) -> list[str]:
-    return [cell for cell in cells if re.search(r"\d\.\d", cell)]
-
-
-def _doubtful_point(cells: list[str], options: ReadOptions) -> str | None:
-    """A time whose point may group thousands, unless the others show that it does not."""
-    dotted = _dotted(cells)
-    if not dotted or not all(map(_GROUPED.fullmatch, dotted)):
-        return None
-    # No program writes both 850 and 193.700, unless it groups.
-    whole = any(re.fullmatch(r"[1-9]\d{0,2}", cell) for cell in cells)
-    padded = any(cell.endswith("0") for cell in dotted)
-    other_marks = any("," in cell or cell.count(".") > 1 for cell in cells)
-    return dotted[0] if options.unit == "ms" or other_marks or (whole and padded) else None
-
-
-def _time_columns(plan: Plan) -> list[int]:
-    return list((plan.readings or plan.measures.get("times", {})).values())
-
-
-def _uncoded(cells: Iterable[str], options: ReadOptions) -> list[str]:
-    return [cell for cell in map(str.strip, cells) if cell not in options.missing_times]
-
-
 @dataclass
 class TextPiece(Piece):
     """`content` is whole lines of UTF-8, of which the first is line `first_row`."""
 
     decimal: str = "."
-    points_may_group: bool = False
+    may_group: Sequence[Amounts] = ()
 
     def load(self) -> Any:
         plan, raw = self.plan, self.content
@@ -96,8 +72,8 @@ class TextPiece(Piece):
         if b'"' in raw and (table.num_rows < _count(raw, b"\n") or _count(raw, b'"') % 2):
             self._check_rows()
         columns = [column.combine_chunks() for column in table]
-        if self.points_may_group and b"." in raw:
-            self._check_points(table)
+        for amounts in self.may_group if b"." in raw else ():
+            self._check_points(table, amounts)
         # Persons' IDs stay as typed. Items' names, here or in a parameter table, must match a bank.
         first_name = 1 if plan.options.planner is None else 0
         for label in range(first_name, len(plan.labels)) if b"'" in raw else ():
@@ -111,14 +87,14 @@ class TextPiece(Piece):
             self._check_rows()
             return self._parse(pa.string(), lambda _blank_row: "skip")
 
-    def _check_points(self, table: Any) -> None:
-        names, options = list(map(str, _time_columns(self.plan))), self.plan.options
+    def _check_points(self, table: Any, amounts: Amounts) -> None:
+        names = list(map(str, amounts.columns))
         if table[names[0]].type != pa.string():
             if not any((table[name].to_numpy() % 1 > 0).any() for name in names):
                 return
             table = self._as_text()
         cells = [cell for name in names for cell in table[name].unique().to_pylist()]
-        if doubtful := _doubtful_point(_uncoded(cells, options), options):
+        if doubtful := amounts.doubtful(cells, self.decimal == ","):
             for name in names:
                 if doubtful in (own := [cell.strip() for cell in table[name].to_pylist()]):
                     place = self.place(own.index(doubtful), int(name))
@@ -258,17 +234,17 @@ def _head_rows(head: bytes) -> tuple[str, list[list[str]], list[int]]:
     return best[1:]
 
 
-def _marks(plan: Plan, rows: list[list[str]]) -> tuple[str, bool]:
-    """The likely decimal mark, and whether the first rows leave open that points group digits."""
-    options, times = plan.options, _time_columns(plan)
-    if options.decimal or plan.delimiter == ",":
-        return options.decimal or ".", False
-    commas = any("," in row[c] for row in rows for c in plan.numbers if c < len(row))
-    cells = _uncoded((row[c] for row in rows for c in times if c < len(row)), options)
-    dotted = _dotted(cells)
-    fixed_places = options.unit != "ms" and bool(dotted) and not any(map(str.isdigit, cells))
-    settled = not all(map(_GROUPED.fullmatch, dotted)) or (fixed_places and not commas)
-    return "," if commas and plan.delimiter == ";" else ".", bool(times) and not settled
+def _marks(plan: Plan, rows: list[list[str]]) -> tuple[str, list[Amounts]]:
+    """The likely decimal mark, and where the first rows leave open that points group digits."""
+    if plan.options.decimal or plan.delimiter == ",":
+        return plan.options.decimal or ".", []
+
+    def cells(columns: list[int]) -> Iterator[str]:
+        return (row[column] for row in rows for column in columns if column < len(row))
+
+    commas = any("," in cell for cell in cells(plan.numbers))
+    may_group = [own for own in amounts_of(plan) if not own.settled(cells(own.columns), commas)]
+    return "," if commas and plan.delimiter == ";" else ".", may_group
 
 
 def pieces(path: Path, options: ReadOptions) -> Iterator[Piece]:
@@ -281,5 +257,5 @@ def pieces(path: Path, options: ReadOptions) -> Iterator[Piece]:
         below = head[sum(map(len, islice(_lines(head), ends[last]))) :]
         for raw in _runs(below, stream, newline, plan):
             if raw and not raw.isspace():
-                yield TextPiece(plan, raw, line, decimal=decimal, points_may_group=may_group)
+                yield TextPiece(plan, raw, line, decimal=decimal, may_group=may_group)
             line += _count(raw, newline)

@@ -10,30 +10,40 @@ import pyarrow as pa
 from fastrt.data.core import Data
 from fastrt.data.persons import as_numbers, checked_covariate, without
 from fastrt.errors import InputError
-from fastrt.io.columns import Described, Plan
+from fastrt.io.columns import Described
 from fastrt.io.labels import as_text
-from fastrt.io.numbers import BLANKS
+from fastrt.io.numbers import BLANKS, plainly_spelt
+from fastrt.io.pieces import Piece
 from fastrt.runtime.arrays import Ints
 from fastrt.runtime.blocks import Blocks
 
 # In a text file, these are how programs write a missing label. "None" may well be a label.
 _NO_LABEL = ["", ".", "NA", "#N/A", "NaN", "nan", "NULL", "<NA>"]
-_DECIMAL_COMMA = r"^([+-]?\d+),(\d+)$"
 
 
-def read_described(plan: Plan, batch: Any) -> dict[Described, Any]:
+def _whole(text: Any) -> Any:
+    """Labels without the .0 that pandas gives whole numbers in a column with empty cells."""
+    import pyarrow.compute as pc
+
+    if not pc.ends_with(text, ".0").true_count:
+        return text
+    return pc.replace_substring_regex(text, r"^(\d+)\.0$", r"\1")
+
+
+def read_described(piece: Piece, batch: Any) -> dict[Described, Any]:
     """Each column as text, with nulls for missing."""
-    found = {}
+    found, plan = {}, piece.plan
     for column, number in plan.described.items():
         import pyarrow.compute as pc
 
         text = as_text(batch[str(number)])
         if column.role == "keep":
             found[column] = pc.if_else(pc.equal(text, ""), None, text)
-        else:
-            found[column] = without(text, _NO_LABEL if plan.delimiter else ["", "nan"])
-        if column.role == "covariates" and plan.decimal_commas:
-            found[column] = pc.replace_substring_regex(found[column], _DECIMAL_COMMA, r"\1.\2")
+            continue
+        text = without(text, _NO_LABEL if plan.delimiter else ["", "nan"])
+        if column.role == "covariates":
+            text = plainly_spelt(piece, number, text)
+        found[column] = _whole(text)
     return found
 
 

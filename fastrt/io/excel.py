@@ -30,8 +30,15 @@ def sheets(path: Path, wanted: str | None) -> dict[str, Any]:
         raise InputError(f"{path} is damaged, locked or not a workbook: {error}") from None
 
 
+def _rows(sheet: Any, most: int | None = None) -> Iterator[list[Any]]:
+    """From row 1, so that errors name the right one, and from the first column that is used."""
+    margin = sheet.start[1] if sheet.start else 0
+    rows = sheet.to_python(skip_empty_area=False, nrows=most)
+    return (row[margin:] if margin else row for row in rows)
+
+
 def text_rows(sheet: Any, most: int | None = None) -> list[list[str]]:
-    return [list(map(cell_text, row)) for row in sheet.to_python(skip_empty_area=False, nrows=most)]
+    return [list(map(cell_text, row)) for row in _rows(sheet, most)]
 
 
 def pieces(path: Path, options: ReadOptions) -> Iterator[Piece]:
@@ -44,11 +51,12 @@ def pieces(path: Path, options: ReadOptions) -> Iterator[Piece]:
     if not found:
         raise max(refusals, key=lambda refusal: refusal[0])[1]
     if len(found) > 1:
-        raise InputError(
-            f"Sheets {listing(found)} of {path} all have these columns. Pick one with --sheet."
-        )
+        remedy = "Pick one with --sheet."
+        if options.planner is not None:
+            remedy = "Save one in a file of its own, or give convert a table's --sheet."
+        raise InputError(f"Sheets {listing(found)} of {path} all have these columns. {remedy}")
     [(sheet, plan, header)] = found.values()
-    rows, first = islice(sheet.to_python(skip_empty_area=False), header + 1, None), header + 2
+    rows, first = islice(_rows(sheet), header + 1, None), header + 2
     texts = plan.texts
     while run := list(islice(rows, piece_rows(plan))):
         columns = [column_of([row[c] for row in run], c in texts) for c in plan.wanted]

@@ -10,6 +10,7 @@ from fastrt.io.columns import Plan
 from fastrt.io.inputs import as_paths, is_frame
 from fastrt.io.labels import as_text
 from fastrt.io.options import ReadOptions, as_list
+from fastrt.io.pieces import Piece
 
 _ITEM = re.compile(r"(item|question)s?(id|name|no|nr|number)?|name|id|variable|q")
 _ANSWER = re.compile(
@@ -29,22 +30,39 @@ def _answers(given: Any, decimal: str | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(answer for answer in answers if answer not in _NO_ANSWER))
 
 
+def _plain(header: list[str]) -> list[str]:
+    return [re.sub(r"[\W_]", "", heading.lower()) for heading in header]
+
+
 def _plan(plan: Plan) -> Plan:
     """Every column is read as text."""
     plan.verbatim = list(range(len(plan.header)))
     return plan
 
 
-def _entries(source: Any, options: ReadOptions) -> Iterable[tuple[str, str]]:
+def _plan_by_heading(plan: Plan) -> Plan:
+    if not any(_ANSWER.fullmatch(heading) for heading in _plain(plan.header)):
+        raise InputError(_FORMS)
+    return _plan(plan)
+
+
+def _pieces(source: Any, encoding: str | None) -> list[Piece]:
+    """A heading such as "key", if there is one, tells the key from titles and other sheets."""
     from fastrt.io.reader import open_pieces
 
-    reading = ReadOptions(planner=_plan, encoding=options.encoding)
+    try:
+        return list(open_pieces(source, ReadOptions(planner=_plan_by_heading, encoding=encoding)))
+    except InputError:
+        return list(open_pieces(source, ReadOptions(planner=_plan, encoding=encoding)))
+
+
+def _entries(source: Any, options: ReadOptions) -> Iterable[tuple[str, str]]:
     rows: list[tuple[str, ...]] = []
-    for piece in open_pieces(source, reading):
+    for piece in _pieces(source, options.encoding):
         header, name = piece.plan.header, piece.plan.source
         columns = (as_text(column).to_pylist() for column in piece.load())
         rows += [row for row in zip(*columns, strict=True) if "".join(row).strip()]
-    plain = [re.sub(r"[\W_]", "", heading.lower()) for heading in header]
+    plain = _plain(header)
     answers = [at for at, heading in enumerate(plain) if _ANSWER.fullmatch(heading)]
     answers = [at for at in answers if "key" in plain[at]] or answers
     items = [at for at, heading in enumerate(plain) if _ITEM.fullmatch(heading)]

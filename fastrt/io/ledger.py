@@ -1,12 +1,14 @@
 """The running account of what was read: persons, items, missing cells and repeated IDs."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastrt.data.answers import Key
+from fastrt.data.checks.labels import Labelled, check_labels, labels_of
+from fastrt.data.checks.stops import wanted
 from fastrt.data.core import Data, describe_missing, describe_omits, united
 from fastrt.data.tally import Count
 from fastrt.errors import InputError, counted
@@ -36,6 +38,7 @@ class Receipt(NamedTuple):
     size: Count
     weighted: bool
     marking: Marking
+    labels: dict[Labelled, list[str]]
 
 
 def _missing(block: Data) -> Counter[str]:
@@ -59,9 +62,18 @@ def receipt(block: Data) -> Receipt:
     size, weighted = Count.of(block), block.weights is not None
     options = Counter() if block.choices is None else block.choices.counts()
     marking = Marking(block.key or {}, options, block.omits, block.omitted, block.as_is)
-    missing = _missing(block)
+    missing, labels = _missing(block), labels_of(block) if wanted("labels", block.as_is) else {}
     return Receipt(
-        len(block), block.ids, keys, block.items, missing, block.source, size, weighted, marking
+        len(block),
+        block.ids,
+        keys,
+        block.items,
+        missing,
+        block.source,
+        size,
+        weighted,
+        marking,
+        labels,
     )
 
 
@@ -74,6 +86,7 @@ class Ledger:
         self.omits, self.omitted = "missing", 0
         self._options = Counter[tuple[str, str]]()
         self._as_is: tuple[str, ...] = ()
+        self._labels = defaultdict[Labelled, set[str]](set)
         self._keys: list[Ints] = []
         self._ids: list[Callable[[], tuple[Any, str]]] = []
         self._spool, self._on_rows = Spool(32 << 20), on_rows
@@ -92,6 +105,8 @@ class Ledger:
         self._options.update(found.marking.options)
         self.omits, self._as_is = found.marking.omits, found.marking.as_is
         self.omitted += found.marking.omitted
+        for column, labels in found.labels.items():
+            self._labels[column].update(labels)
         if found.keys is not None:
             self._keys.append(found.keys)
             self._ids.append(self._spool.put((found.ids, found.source)))
@@ -101,6 +116,7 @@ class Ledger:
     def close(self) -> None:
         """Make the checks that need the whole input."""
         self._refuse_repeats()
+        check_labels(self._labels)
         if self._options:
             check_key(self.key, self._options, self._as_is)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastrt.data.cells import Cells
 from fastrt.data.core import Data
+from fastrt.data.stacking import end_to_end
 from fastrt.errors import InputError
 from fastrt.io.answers import with_scores
 from fastrt.io.buckets import Bucket, Columns
@@ -72,6 +73,18 @@ def _falls(persons: Ints, readings: Array, order: Ints) -> Ints:
     return persons[order][steps(persons[order], readings[order]) < 0]
 
 
+def _by_clock(persons: Ints, readings: Array, places: Ints) -> Array:
+    """The readings as positions. A row without one comes just after the row before it."""
+    if (read := readings > 0).all():
+        return readings
+    order = np.lexsort((places, persons))
+    leads = read[order] | (np.diff(persons[order].astype(int), prepend=-1) != 0)
+    before = np.maximum.accumulate(np.where(leads, np.arange(len(order)), 0))
+    clock = np.where(read, readings, 0).astype(float)
+    clock[order] = clock[order][before]
+    return np.where(read, clock, np.nextafter(clock, np.inf))
+
+
 def _from_readings(bucket: Bucket, persons: Ints, ranks: Ints, columns: Columns) -> Counter[str]:
     """Replace the readings by times. Rows that are no items still move the clock."""
     readings, missing = columns["times"], Counter[str]()
@@ -93,7 +106,7 @@ def _from_readings(bucket: Bucket, persons: Ints, ranks: Ints, columns: Columns)
         by_row = np.isin(persons, not_by_name)
         positions = np.where(by_row, np.arange(len(persons)), ranks)
         worked &= by_row | (ranks >= 0)
-        columns["positions"] = readings
+        columns["positions"] = _by_clock(persons, readings, positions)
     mixed = np.zeros(len(readings), bool)
     mixed[worked] = after_unread(persons[worked], readings[worked], positions[worked])
 
@@ -169,16 +182,8 @@ def _bucket_block(bucket: Bucket) -> Data:
     )
 
 
-def _joined(sparse: list[Cells]) -> Cells:
-    """Unlike `Cells.stack`, this does no work for each name, and keeps both measures aligned."""
-    lengths = np.concatenate([[0], *(np.diff(cells.starts) for cells in sparse)])
-    values = np.concatenate([cells.values for cells in sparse])
-    items = np.concatenate([cells.items for cells in sparse])
-    return Cells(values, sparse[0].names, items, np.cumsum(lengths))
-
-
 def long_block(buckets: list[Bucket]) -> Data:
     blocks = [_bucket_block(bucket) for bucket in buckets]
-    block = blocks[0] if len(blocks) == 1 else Data.stack(blocks, _joined)
+    block = blocks[0] if len(blocks) == 1 else Data.stack(blocks, end_to_end)
     first = buckets[0]
     return with_scores(block, first.answers, first.plan) if first.plan.as_labels else block

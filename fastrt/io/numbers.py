@@ -13,14 +13,16 @@ from fastrt.data.core import Kind
 from fastrt.errors import InputError
 from fastrt.io.objects import MIXED
 from fastrt.io.pieces import Piece
+from fastrt.io.points import MAY_GROUP, amounts_of
 from fastrt.runtime.arrays import Array, Floats
 
 BLANKS = ["", ".", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>"]
 BLANKS += ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"]  # a workbook's error cells
-MAY_GROUP = "may group thousands. Name the decimal mark: --decimal . or --decimal ,"
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _CLOCK = r"^(?:(?:(?P<d>\d+) days?[,.]? )?(?P<h>\d+):)?(?P<m>\d+):(?P<s>[0-5]\d(?:\.\d+)?)$"
 _SPACER = "[ \u00a0\u202f'’]"
+_WITH_MARKS = rf"^[+−-]?\d+(([.,]|{_SPACER})\d{{3}})*([.,]\d+)?$"
+_PROBED_CELLS = 1000
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _TICKS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
@@ -84,7 +86,7 @@ class _Column:
             f"{self.piece.place(row, self.number)}: {column[row].as_py()[:40]!r} {reason}"
         )
 
-    def _with_points(self, column: Any, text: Any) -> Any:
+    def with_points(self, column: Any, text: Any) -> Any:
         """The text with decimal points. Marks that may group thousands are never guessed at."""
         import pyarrow.compute as pc
 
@@ -92,11 +94,15 @@ class _Column:
             return pc.match_substring_regex(text, pattern).to_numpy(zero_copy_only=False)
 
         # Spaces and apostrophes can only group.
-        spaced = like(f"^[1-9]\\d{{0,2}}({_SPACER}\\d{{3}})+([.,]\\d*)?$")
+        spaced = like(f"^-?[1-9]\\d{{0,2}}({_SPACER}\\d{{3}})+([.,]\\d*)?$")
         if spaced.any():
             text = pc.if_else(spaced, pc.replace_substring_regex(text, _SPACER, ""), text)
         decimal = self.options.decimal
-        if decimal is None and (commas := like(r"\d,\d")).any():
+        commas = like(r"\d,\d")
+        if decimal is None and commas.any() and self.piece.plan.delimiter != ";":
+            with_both = like(r"^[1-9]\d{0,2}(,\d{3})+\.\d+$")  # as 1,250.5, which is in no doubt
+            decimal = None if (commas & ~with_both).any() else "."
+        if decimal is None and commas.any():
             grouped = like(r"^[1-9]\d{0,2}(,\d{3})+(\.\d*)?$")
             doubtful = like(r"^[1-9]\d{0,2}(\.\d{3})+(,\d*)?$")
             if self.piece.plan.delimiter != ";" and not (commas & ~grouped).any():
@@ -105,9 +111,19 @@ class _Column:
                 self._refuse(column, doubtful, MAY_GROUP)
         elif decimal is not None:
             group = r"\." if decimal == "," else ","
-            grouped = like(rf"^[1-9]\d{{0,2}}({group}\d{{3}})+([{decimal}]\d*)?$")
+            grouped = like(rf"^-?[1-9]\d{{0,2}}({group}\d{{3}})+([{decimal}]\d*)?$")
             text = pc.if_else(grouped, pc.replace_substring_regex(text, group, ""), text)
         return text if decimal == "." else pc.replace_substring(text, ",", ".")
+
+    def _check_points(self, text: Any) -> None:
+        """For text in a workbook or frame. A text file is judged as it is parsed."""
+        import pyarrow.compute as pc
+
+        for amounts in amounts_of(self.piece.plan):
+            if self.number in amounts.columns:
+                cells = text.filter(pc.not_equal(text, ""))[:_PROBED_CELLS].to_pylist()
+                if doubtful := amounts.doubtful(cells):
+                    self._refuse(text, pc.equal(text, doubtful), MAY_GROUP)
 
     def _from_text(self, column: Any, missing: Counter[str]) -> Floats:
         import pyarrow.compute as pc
@@ -119,13 +135,15 @@ class _Column:
             missing[f"empty {self.role}"] -= coded.true_count
             text = pc.if_else(coded, "", text)
         text = pc.if_else(pc.is_in(text, pa.array([blank.lower() for blank in BLANKS])), "", text)
+        if not (self.options.decimal or self.piece.plan.delimiter):
+            self._check_points(text)
         if self.options.decimal != ",":
             with suppress(pa.ArrowInvalid):  # Plain numbers need none of the patterns below.
                 plain = pc.if_else(pc.equal(text, ""), None, text).cast(pa.float64())
                 return plain.to_numpy(zero_copy_only=False)
         for word, digit in (("true", "1"), ("false", "0")) if self.role == "responses" else ():
             text = pc.if_else(pc.equal(text, word), digit, text)
-        text = self._with_points(column, pc.replace_substring(text, "−", "-"))
+        text = self.with_points(column, pc.replace_substring(text, "−", "-"))
         plain = pc.if_else(pc.match_substring_regex(text, _NUMBER), text, None)
         numbers = plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
         unread = np.isnan(numbers) & pc.not_equal(text, "").to_numpy(zero_copy_only=False)
@@ -146,6 +164,22 @@ class _Column:
                 column, unread, "is not a number." + (remedy if self.role != "other" else "")
             )
         return numbers
+
+
+def plainly_spelt(piece: Piece, number: int, text: Any) -> Any:
+    """A column that may hold labels, with its numbers as a program would write them."""
+    import pyarrow.compute as pc
+
+    plan = piece.plan
+    # Outside a text file, a cell with only a point may have been stored as a number.
+    marks = "[^0-9+-]" if plan.delimiter and plan.options.decimal == "," else "[^0-9.+-]"
+    marked = pc.and_(*(pc.match_substring_regex(text, own) for own in (_WITH_MARKS, marks)))
+    if not (plan.decimal_commas or plan.options.decimal):  # 1,3 may be two ticked boxes.
+        marked = pc.and_not(marked, pc.match_substring(text, ","))
+    if not marked.true_count:
+        return text
+    numbers = pc.replace_substring(pc.if_else(marked, text, "").fill_null(""), "−", "-")
+    return pc.if_else(marked, _Column(piece, number, "other", []).with_points(text, numbers), text)
 
 
 def _split_codes(codes: list[str]) -> tuple[dict[str, float], list[str]]:

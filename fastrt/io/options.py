@@ -10,6 +10,7 @@ from fastrt.data.seconds import AUTO, checked_seconds
 from fastrt.errors import InputError, check_choice, listing
 
 NEGATIVE_TIMES = ("error", "missing")
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 BLANK = "blank"  # among `omit_codes`, an empty cell
 _MOST_CODES = 100
 

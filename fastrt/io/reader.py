@@ -22,14 +22,13 @@ from fastrt.io.inputs import as_paths, is_frame
 from fastrt.io.keys import read_key
 from fastrt.io.ledger import Ledger, receipt
 from fastrt.io.omits import score_omits
-from fastrt.io.options import ReadOptions
+from fastrt.io.options import WORKBOOKS, ReadOptions
 from fastrt.io.pieces import Piece
 from fastrt.io.rows import read_rows
 from fastrt.io.selection import check_selection
 from fastrt.io.wide import wide_block
 from fastrt.runtime.blocks import Blocks
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _FORMATS = {
     **dict.fromkeys(WORKBOOKS, "excel"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),

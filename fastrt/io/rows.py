@@ -92,10 +92,14 @@ def _rows_to_keep(piece: Piece, batch: Any, persons: Ints) -> Ints | None:
     return np.flatnonzero(~blank)
 
 
+def is_summary(name: str) -> bool:
+    return name.casefold().rstrip(":") in ("total", "totals", "grand total", "mean", "average")
+
+
 def _refuse_totals(piece: Piece, persons: Any) -> None:
     last = max(len(persons) - 3, 0)
     for row, name in enumerate(as_text(persons[last:]).to_pylist(), last):
-        if name.casefold().rstrip(":") in ("total", "totals", "grand total", "mean", "average"):
+        if is_summary(name):
             place = piece.place(row, piece.plan.labels[0])
             raise InputError(f"{place}: {name!r} is a summary and not a person. Remove the row.")
 
@@ -145,7 +149,7 @@ def read_rows(piece: Piece) -> Rows:
         _check_nameless(piece, batch, nameless)
         batch = _emptied(plan, batch, nameless, missing)
         missing["rows without an item"] += int(np.count_nonzero(nameless))
-    rows = Rows(plan, labels, {}, missing, left_out, read_described(plan, batch))
+    rows = Rows(plan, labels, {}, missing, left_out, read_described(piece, batch))
     for kind in plan.measures:
         rows.numbers[kind] = _measure(piece, batch, kind, rows)
     if plan.positions and "times" in plan.measures:
@@ -155,6 +159,9 @@ def read_rows(piece: Piece) -> Rows:
     for what, column in (("weights", plan.weight), ("counts", plan.counts)):
         if column is not None:
             found, place = read_numbers(piece, batch, [column]), partial(piece.place, column=column)
+            if not labels and (blank := np.isnan(found[:, 0])).any():
+                # An empty row stands for nobody. It stays, so that row numbers still match.
+                found[blank & ~_filled(piece, batch, list(plan.measures))] = 0
             rows.numbers[what] = values.as_weights(found[:, 0], len(found), what, place)
     return rows
 

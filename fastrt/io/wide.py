@@ -30,9 +30,19 @@ def refuse_row_numbers(times: Cells) -> None:
 
 
 def _in_order(times: Cells, positions: Any) -> Cells:
-    seen, sparse = times.observed(), times.as_sparse()
-    order = np.lexsort((positions[seen], sparse.by_row(np.arange(times.rows))))
-    return Cells(sparse.values[order], times.names, sparse.items[order], sparse.starts)
+    """An item without a time keeps its place, unless it shares that, as a code for unseen does."""
+    seen = times.observed()
+    persons, items = np.nonzero(seen | (positions >= 0))
+    order = np.lexsort((positions[persons, items], persons))
+    persons, items = persons[order], items[order]
+    tied = (np.diff(persons) == 0) & (np.diff(positions[persons, items]) == 0)
+    shared = np.zeros(len(persons), bool)
+    shared[1:] = tied
+    shared[:-1] |= tied
+    kept = seen[persons, items] | ~shared
+    persons, items = persons[kept], items[kept]
+    starts = np.searchsorted(persons, np.arange(times.rows + 1))
+    return Cells(times.values[persons, items], times.names, times.items[items], starts)
 
 
 def _mixed(rows: Rows) -> Bools:

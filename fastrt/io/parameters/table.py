@@ -18,6 +18,7 @@ from fastrt.io.objects import MIXED
 from fastrt.io.options import ReadOptions
 from fastrt.io.parameters.layouts import LAYOUTS, is_harmless, key_of, role_of
 from fastrt.io.reader import open_pieces
+from fastrt.io.rows import is_summary
 from fastrt.runtime.arrays import Bools, Floats
 
 _ROW_NAMES = ("", "x", "unnamed_0")  # as R and pandas head them
@@ -25,6 +26,7 @@ _ROW_NAMES = ("", "x", "unnamed_0")  # as R and pandas head them
 _NAMES = (r"items?|name|item_?(id|name)|id", r"(item|question)_?(id|no|nr|number|code|label)?")
 _ESSENTIAL = {"alpha", "beta", "slope", "intercept", "difficulty", "minus_intercept"}
 NUMBER = re.compile(r"[+-]?\d*[.,]?\d+(e[+-]?\d+|\s?%|/\d+)?", re.I)
+_SUMMARY_ROWS = 3
 ROUNDING = 0.006  # Tables are often printed to two decimals.
 
 
@@ -84,6 +86,7 @@ def _plan(ignored: set[str], plan: Plan) -> Plan:
         for at, key in keys.items()
         if at != plan.person and (roles[at] or not is_harmless(key))
     }
+    plan.large = [at for at, role in roles.items() if role == "time_limit"]
     return plan
 
 
@@ -115,10 +118,12 @@ def load_table(source: Any, ignore_columns: str | Sequence[str], **reading: str 
     whole = {at: np.concatenate(parts).astype(float) for at, parts in numbers.items()}
     valued = np.asarray(~np.isnan(list(whole.values())).all(axis=0))
     if plan.person is None:
-        names = _index_names(source) or [str(row + 1) for row in range(len(valued))]
+        names = _index_names(source) or _row_numbers(valued, plan.source)
     named = np.array(names) != ""
     if (valued & ~named).any():
         raise InputError(f"{plan.source}: a row has values but no item name.")
+    for name in filter(is_summary, list(filter(None, names))[-_SUMMARY_ROWS:]):
+        raise InputError(f"{plan.source}: {name!r} is a summary and not an item. Remove the row.")
     columns = [
         Column(
             plan.header[at],
@@ -129,6 +134,17 @@ def load_table(source: Any, ignore_columns: str | Sequence[str], **reading: str 
         for at, own in words.items()
     ]
     return Table(plan.source, list(filter(None, names)), columns)
+
+
+def _row_numbers(valued: Bools, source: str) -> list[str]:
+    """Names for a table that has none. Empty rows below the last item get none."""
+    count = int(np.flatnonzero(valued).max(initial=-1)) + 1 or len(valued)
+    if valued.any() and not valued[:count].all():
+        raise InputError(
+            f"{source} numbers its items by their rows, but that of item {np.argmin(valued) + 1} "
+            "is empty. Remove it. If it is an item without parameters, add a column 'item'."
+        )
+    return [str(row + 1) if row < count else "" for row in range(len(valued))]
 
 
 def _index_names(source: Any) -> list[str]:
