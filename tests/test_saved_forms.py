@@ -22,7 +22,7 @@ GAP = np.nan
 
 def with_column(cells, delimiter=",", time="12", **given):
     rows = [["id", "rt_a", "x"], *([f"p{at}", time, cell] for at, cell in enumerate(cells))]
-    return from_text("\n".join(map(delimiter.join, rows)), **given)
+    return from_text("\n".join(map(delimiter.join, rows)) + "\n", **given)
 
 
 def sequences(data):
@@ -56,6 +56,8 @@ def test_one_odd_cell_does_not_turn_numbers_into_levels(odd):
     with pytest.raises(InputError, match=r"covariate 'x' has mostly numbers.*--as-is labels"):
         with_column(cells, covariates="x")
     assert with_column(cells, covariates="x", as_is="labels").covariates["x"][0].as_py() == "20"
+    with pytest.raises(InputError, match="'52,000' is no plain number"):
+        with_column(["870", '"52,000"'], covariates="x")
     assert with_column(["K", "1", "2"], covariates="x").covariates["x"][0].as_py() == "K"
 
 
@@ -195,7 +197,7 @@ def test_gaps_are_screened_alike_in_every_form():
     plain, *placed = (
         score(source, exam.bank, screen=True, **given)
         for source, given in [
-            (rows.drop(columns="at"), {}),
+            (rows.drop(columns="at"), {"as_is": "order"}),
             (rows, {"position": "at"}),
             (columns.reset_index(), {"position": "at_*"}),
         ]

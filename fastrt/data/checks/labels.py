@@ -53,7 +53,7 @@ def _check_spelling(column: Labelled, labels: list[str]) -> None:
 def _check_numbers(column: Labelled, labels: list[str]) -> None:
     numbers = sum(bool(_LIKE_A_NUMBER.fullmatch(label)) for label in labels)
     odd = [label for label in labels if not _PLAIN_NUMBER.fullmatch(label)]
-    if odd and numbers >= max(_MANY_NUMBERS, len(labels) / 2):
+    if odd and (numbers == len(labels) or numbers >= max(_MANY_NUMBERS, len(labels) / 2)):
         raise stop(
             "labels",
             f"{column} has mostly numbers, but {odd[0][:40]!r} is no plain number, so each value "
