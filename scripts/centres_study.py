@@ -56,4 +56,4 @@ if __name__ == "__main__":
     header = ["Sitting", "Clean: any flagged", "Bad centres found", "Any other flagged"]
     table = markdown_table(header, [[n, *figures(d, generator)] for n, d in DESIGNS.items()])
     print(table)
-    rewrite("investigate.md", "centres", table)
+    rewrite("studies.md", "centres", table)

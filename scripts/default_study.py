@@ -58,10 +58,10 @@ def anchoring(drifted: int, persons: int) -> list[object]:
 def main() -> None:
     rows = [accuracy(*cell) for cell in product((10, 40), (25, 50, 100, 250, 1000))]
     header = ["Items", "Persons", "iRBMp fails", "iRBMp", "Default", "Default, all", "Steepest"]
-    rewrite("small-pilots.md", "default", markdown_table(header, rows))
+    rewrite("paper.md", "default", markdown_table(header, rows))
     rows = [anchoring(*cell) for cell in product((0, 5), (100, 250, 500, 2000))]
     header = ["Drifted", "Persons", "Drifted freed", "Sound freed", "Stopped", "Mean error"]
-    rewrite("methods.md", "anchors", markdown_table(header, rows))
+    rewrite("studies.md", "anchors", markdown_table(header, rows))
 
 
 if __name__ == "__main__":

@@ -61,7 +61,7 @@ def main(times: int = 1) -> None:
         rows = list(pool.map(condition, designs))
     header = ["Persons", "r", "Method", "Replications", "Slope bias", "RMSE", "Bias of r"]
     header += ["Coverage of r", "At the limit", "Failed"]
-    rewrite("dimensions.md", "dimensions", markdown_table(header, rows))
+    rewrite("paper.md", "dimensions", markdown_table(header, rows))
 
 
 if __name__ == "__main__":

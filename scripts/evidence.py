@@ -1,4 +1,4 @@
-"""The figures on accuracy in docs/methods.md.
+"""The figures on accuracy in docs/studies.md.
 
 Run from the project's folder: python -m scripts.evidence FOLDER_OF_REAL_DATA
 """
@@ -116,17 +116,17 @@ def main(folder: Path) -> None:
         [shape, *("{:.2f} ({:.0%})".format(*compare_ordered(shape, n)) for n in (30, 100))]
         for shape in SHAPES
     ]
-    rewrite("methods.md", "ordered", markdown_table(["Shift", "30 items", "100 items"], rows))
+    rewrite("studies.md", "ordered", markdown_table(["Shift", "30 items", "100 items"], rows))
     header = ["Data", "ML: β", "ML: α", "Robust: β", "Robust: α"]
-    rewrite("methods.md", "robust", markdown_table(header, robust_rows()))
+    rewrite("studies.md", "robust", markdown_table(header, robust_rows()))
     header = ["File", "ML: agree", "ML: correlation", "Robust: agree", "Robust: correlation"]
     rewrite(
-        "methods.md",
-        "default",
+        "studies.md",
+        "halves",
         markdown_table(header, ([n, *split_half_row(d)] for n, d in files.items())),
     )
     header = ["Items", "Careless", "ML: slope", "ML: intercept", "RMML: slope", "RMML: intercept"]
-    rewrite("methods.md", "rmml", markdown_table(header, rmml_rows()))
+    rewrite("studies.md", "rmml", markdown_table(header, rmml_rows()))
 
 
 if __name__ == "__main__":

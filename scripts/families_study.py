@@ -89,7 +89,7 @@ def row(design: Design) -> list[object]:
 
 def main() -> None:
     header = ["Model", "Persons", "Samples", *METHODS.values(), "iRBM removes"]
-    rewrite("small-pilots.md", "families", markdown_table(header, map(row, DESIGNS)))
+    rewrite("paper.md", "families", markdown_table(header, map(row, DESIGNS)))
 
 
 if __name__ == "__main__":

@@ -51,10 +51,10 @@ def rejections(trait: str, persons: int) -> list[str]:
 def main() -> None:
     header = ["Trait", "Persons", "Absolute bias", "RMSE", "Coverage", "Failed"]
     rows = [recovery(*cell) for cell in product(TRAITS, SIZES)]
-    rewrite("flexible.md", "recovery", markdown_table(header, rows))
+    rewrite("studies.md", "recovery", markdown_table(header, rows))
     header = ["Trait", "Persons", "p < 0.05", "p < 0.01", "The summary speaks"]
     rows = [rejections(*cell) for cell in product(TRAITS, TESTED_SIZES)]
-    rewrite("flexible.md", "test", markdown_table(header, rows))
+    rewrite("studies.md", "normality", markdown_table(header, rows))
 
 
 if __name__ == "__main__":

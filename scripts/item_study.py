@@ -1,4 +1,4 @@
-"""How often item checks flag sound and moved items, for docs/screening.md.
+"""How often item checks flag sound and moved items, for docs/studies.md.
 
 Run from the project's folder: python -m scripts.item_study
 """
@@ -105,6 +105,6 @@ def family_rows(pool: int = 160) -> Iterator[list[str]]:
 
 
 if __name__ == "__main__":
-    rewrite("screening.md", "items", markdown_table(["Bank", *BANKS], rows()))
+    rewrite("studies.md", "items", markdown_table(["Bank", *BANKS], rows()))
     header = ["Bank", "true", "from 2,000", "from 500"]
-    rewrite("screening.md", "families", markdown_table(header, family_rows()))
+    rewrite("studies.md", "families", markdown_table(header, family_rows()))

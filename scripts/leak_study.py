@@ -1,6 +1,6 @@
 """False alarms and power of the search for leaks, and what it says of real files.
 
-python -m scripts.leak_study clean|power|real [REPLICATIONS] rewrites that table in docs/leaks.md.
+python -m scripts.leak_study clean|power|real [REPLICATIONS] rewrites that table in docs/studies.md.
 """
 
 import sys
@@ -133,4 +133,4 @@ if __name__ == "__main__":
     part, count = sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 10
     table = {"clean": clean, "power": power, "real": real}[part](count)
     print(table)
-    rewrite("leaks.md", part, table)
+    rewrite("studies.md", f"leaks-{part}", table)

@@ -1,6 +1,6 @@
 """What a time limit does to calibration and to speed, and what censoring restores.
 
-Writes the tables of docs/time-limits.md.
+Writes its table in docs/studies.md.
 """
 
 from typing import Any
@@ -47,7 +47,7 @@ def main() -> None:
             figures = f"{alpha:+z.1%}", f"{sd:+z.1%}", f"{covered:.0%}", f"{bias:+z.3f}"
             rows.append([case, name, *figures, f"{lost:.1%}"])
     header = ["At the limit", "Fit", "α", "Speed SD", "Coverage", "Bias, slowest tenth", "No speed"]
-    rewrite("time-limits.md", "study", markdown_table(header, rows))
+    rewrite("studies.md", "limits", markdown_table(header, rows))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""How often `response_fit` flags ordinary and careless persons, for docs/screening.md.
+"""How often `response_fit` flags ordinary and careless persons, for docs/studies.md.
 
 Run from the project's folder: python -m scripts.person_study
 """
@@ -31,4 +31,4 @@ def rates(model: str, items: int = 20, persons: int = 40_000) -> list[float]:
 
 if __name__ == "__main__":
     rows = ([model, *(f"{rate:.1%}" for rate in rates(model))] for model in MODELS)
-    rewrite("screening.md", "persons", markdown_table(HEADER, rows))
+    rewrite("studies.md", "persons", markdown_table(HEADER, rows))

@@ -1,4 +1,4 @@
-"""How often the intervals for a population's figures cover the truth, for docs/populations.md.
+"""How often the intervals for a population's figures cover the truth, for docs/studies.md.
 
 Run from the project's folder: python -m scripts.population_study
 """
@@ -55,4 +55,4 @@ if __name__ == "__main__":
         [name, *(f"{share:.1%}" for share in coverage(weighted))]
         for name, weighted in (("none", False), ("from 0.3 to 3", True))
     )
-    rewrite("populations.md", "coverage", markdown_table(["Weights", *TRUTH], rows))
+    rewrite("studies.md", "coverage", markdown_table(["Weights", *TRUTH], rows))

@@ -1,4 +1,4 @@
-"""What dropping rapid answers does to items and abilities, for docs/rapid-guessing.md.
+"""What dropping rapid answers does to items and abilities, for docs/studies.md.
 
 Run from the project's folder: python -m scripts.rapid_study
 """
@@ -92,6 +92,6 @@ def real_row(name: str) -> list[str]:
 
 
 if __name__ == "__main__":
-    rewrite("rapid-guessing.md", "simulated", markdown_table(SIMULATED, simulated_rows()))
+    rewrite("studies.md", "rapid", markdown_table(SIMULATED, simulated_rows()))
     if SHARED.exists():
-        rewrite("rapid-guessing.md", "real", markdown_table(REAL, map(real_row, FILES)))
+        rewrite("studies.md", "rapid-real", markdown_table(REAL, map(real_row, FILES)))

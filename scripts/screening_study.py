@@ -1,4 +1,4 @@
-"""The rates and the power in docs/screening.md.
+"""The rates and the power in docs/studies.md.
 
 Run from the project's folder: python -m scripts.screening_study FOLDER_OF_REAL_DATA
 Only `labelled_rows` reads the vendor's labels.
@@ -93,7 +93,7 @@ def main(folder: Path) -> None:
     ]
     cells = [[name, *("" if r != r else f"{r:.1%}" for r in rates)] for name, rates in rows]
     header = ["Persons", *(f"`{test}`" for test in TESTS)]
-    rewrite("screening.md", "rates", markdown_table(header, cells))
+    rewrite("studies.md", "rates", markdown_table(header, cells))
 
 
 if __name__ == "__main__":

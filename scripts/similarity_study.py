@@ -1,4 +1,4 @@
-"""How often similar answers are flagged, rightly and wrongly, for docs/similarity.md.
+"""How often similar answers are flagged, rightly and wrongly, for docs/studies.md.
 
 Run from the project's folder: python -m scripts.similarity_study
 """
@@ -91,8 +91,8 @@ def ring(members: int, share: float) -> list[str]:
 if __name__ == "__main__":
     header = ["Sitting", "Options: p < 0.001", "p < 0.01", "in a pair"]
     header += ["Scores: p < 0.001", "p < 0.01", "in a pair"]
-    rewrite("similarity.md", "clean", markdown_table(header, map(clean_row, CLEAN)))
+    rewrite("studies.md", "similarity-clean", markdown_table(header, map(clean_row, CLEAN)))
     header = ["Sitting", "Options: flagged", "in a pair", "others flagged"]
     header += ["Scores: flagged", "in a pair", "others flagged"]
     rows = [copying(0.6), copying(0.4), ring(90, 0.3), ring(450, 0.3), ring(1500, 1)]
-    rewrite("similarity.md", "power", markdown_table(header, rows))
+    rewrite("studies.md", "similarity-power", markdown_table(header, rows))

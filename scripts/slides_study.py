@@ -140,7 +140,7 @@ def main() -> None:
         for r in subset.itertuples()
     ]
     header = ["Persons", "Method", "Slope bias", "RMSE", "Coverage", "Failed"]
-    rewrite("small-pilots.md", "resampling", markdown_table(header, rows))
+    rewrite("paper.md", "resampling", markdown_table(header, rows))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The figures on steadiness and censored speed in docs/methods.md.
+"""The figures on steadiness and censored speed in docs/studies.md.
 
 Run from the project's folder: python -m scripts.speed_study FOLDER_OF_REAL_DATA
 """
@@ -87,7 +87,7 @@ def main(folder: Path) -> None:
     }
     header = ["Times", "ν", "Halves", "`bisquare` without ν", *(f"`{name}`" for name in METHODS)]
     rows = [row for name, data in files.items() for row in split_half_rows(name, data)]
-    rewrite("methods.md", "steadiness", markdown_table(header, rows))
+    rewrite("studies.md", "steadiness", markdown_table(header, rows))
     header = ["Items", "Method", "Limit ignored", "Censored", "Coverage", "No speed"]
     shown = "{:z.3f} {:z.3f} {:.1%} {:.2%}"
     rows = [
@@ -95,7 +95,7 @@ def main(folder: Path) -> None:
         for items in (10, 40)
         for method in METHODS
     ]
-    rewrite("methods.md", "censored", markdown_table(header, rows))
+    rewrite("studies.md", "censored", markdown_table(header, rows))
 
 
 if __name__ == "__main__":
