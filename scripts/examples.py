@@ -56,7 +56,7 @@ def licence_exam() -> None:
 
 
 def survey() -> None:
-    """Two scales of six ratings from 1 to 5. calm4 is reversed, 9 is no opinion, 4% are careless."""
+    """Two scales of six ratings from 1 to 5. calm4 is reversed, 9 is no opinion, 4% guess."""
     rng, persons, scales = np.random.default_rng(4), 500, []
     traits = rng.multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], persons)
     careless = rng.random((persons, 1)) < 0.04
