@@ -173,11 +173,12 @@ def plainly_spelt(piece: Piece, number: int, text: Any) -> Any:
     plan = piece.plan
     # Outside a text file, a cell with only a point may have been stored as a number.
     marks = "[^0-9+-]" if plan.delimiter and plan.options.decimal == "," else "[^0-9.+-]"
-    marked = pc.and_(*(pc.match_substring_regex(text, own) for own in (_WITH_MARKS, marks)))
-    if not (plan.decimal_commas or plan.options.decimal):  # 1,3 may be two ticked boxes.
-        marked = pc.and_not(marked, pc.match_substring(text, ","))
+    marked = pc.match_substring_regex(text, marks)
     if not marked.true_count:
         return text
+    marked = pc.and_(marked, pc.match_substring_regex(text, _WITH_MARKS))
+    if not (plan.decimal_commas or plan.options.decimal):  # 1,3 may be two ticked boxes.
+        marked = pc.and_not(marked, pc.match_substring(text, ","))
     numbers = pc.replace_substring(pc.if_else(marked, text, "").fill_null(""), "−", "-")
     return pc.if_else(marked, _Column(piece, number, "other", []).with_points(text, numbers), text)
 
