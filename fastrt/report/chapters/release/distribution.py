@@ -113,5 +113,12 @@ def has_levels(found: Overview, all_of: Measures) -> bool:
 
 def levels(found: Overview, all_of: Measures) -> Iterator[Section]:
     if has_levels(found, all_of):
-        parts = [Facts(list(_levels(found))), Facts(list(_accuracy(found)))]
+        caveat = (
+            "The scale was set on these persons, so these shares would be much the same in an "
+            "abler or a weaker sitting. To hold a standard, use the bank on which it was set."
+        )
+        lead = Statement(
+            "A person has the highest level whose cut their score reaches.", caveat * found.own_bank
+        )
+        parts: list[Part] = [lead, Facts([*_levels(found), *_accuracy(found)])]
         yield Section("levels", "Persons by level", parts)

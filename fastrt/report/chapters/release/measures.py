@@ -13,6 +13,7 @@ from fastrt.report.overview import Overview
 FEWEST_ANONYMOUS = 10
 FEWEST_FOR_RELIABILITY = 10
 SHRINKING = ("eap", "map", "sum")  # ability methods that draw scores towards the mean
+_CLEAR_GAP = 0.05  # between two reliabilities
 
 
 class Measure(NamedTuple):
@@ -20,6 +21,7 @@ class Measure(NamedTuple):
     trait: str | None
     estimates: Estimates
     reliability: float | None
+    as_low_as: float | None = None  # where a cohort unlike the bank's may flatter that
 
     @property
     def title(self) -> str:
@@ -47,22 +49,24 @@ class Measures(NamedTuple):
         return self.abilities or ([self.speed] if self.speed else [])
 
 
-def reliability(found: Estimates, prior_sd: float | None = None) -> float | None:
-    """The share of the scores' variance that is not error. `prior_sd` is that of shrunken scores.
-
-    Their errors are posterior SDs, and variance / (variance + error²) holds if the prior fits these
-    persons. In a cohort that is more alike, it would take the prior's spread for theirs. So it is
-    capped by the share that is left beside the scores' own sampling variance, error² times the
-    shrinkage. Where the prior fits, the two are equal.
-    """
+def _reliability(found: Estimates, shrunken: bool = False) -> float | None:
+    """The errors of shrunken scores are posterior SDs, which their variance lacks. The errors of
+    other scores are part of it."""
     if found.size < FEWEST_FOR_RELIABILITY or not math.isfinite(error := found.error_variance):
         return None
     if not (variance := found.variance):
         return 0.0
-    if prior_sd is None:
-        return max(1 - error / variance, 0.0)
-    sampling = error * (1 - error / prior_sd**2)
-    return max(min(variance / (variance + error), 1 - sampling / variance), 0.0)
+    return variance / (variance + error) if shrunken else max(1 - error / variance, 0.0)
+
+
+def _without_prior(found: Estimates, prior_sd: float) -> float:
+    """Reliability from shrunken scores' sampling variance: error² times the shrinkage.
+
+    The usual figure takes the prior's spread for the cohort's, and is near 0.5 even if all are
+    equally able. This one agrees with it where the prior fits, but is too low at a ceiling.
+    """
+    sampling = found.error_variance * (1 - found.error_variance / prior_sd**2)
+    return max(1 - sampling / found.variance, 0.0) if found.variance else 0.0
 
 
 def columns(table: Any) -> dict[str, Any]:
@@ -70,13 +74,15 @@ def columns(table: Any) -> dict[str, Any]:
 
 
 def _ability(found: Overview, persons: Persons, trait: str | None) -> Measure:
-    bank, prior_sd = found.bank, None
+    bank, shrunken = found.bank, found.run.settings.ability_method in SHRINKING
     own = charts.abilities(columns(found.everyone.scores), bank, persons, trait)
-    if found.run.settings.ability_method in SHRINKING:
-        prior_sd = (bank if trait is None else bank.trait(trait)).population.prior[1]
-        prior_sd *= bank.scale.slope if bank.scale else 1
     name = "score" if trait is None else f"score on {trait}"
-    return Measure(name, trait, own, reliability(own, prior_sd))
+    measure = Measure(name, trait, own, _reliability(own, shrunken))
+    if measure.reliability is None or found.own_bank or not shrunken:
+        return measure
+    prior_sd = (bank if trait is None else bank.trait(trait)).population.prior[1]
+    lower = _without_prior(own, prior_sd * (bank.scale.slope if bank.scale else 1))
+    return measure._replace(as_low_as=lower if lower < measure.reliability - _CLEAR_GAP else None)
 
 
 def fewest(found: Overview) -> int:
@@ -95,7 +101,7 @@ def measures(found: Overview) -> Measures:
     traits = list(found.bank.population.traits) or [None] if totals.abilities else []
     if totals.speeds:
         own = charts.speeds(columns(everyone.scores), persons)
-        speed = Measure("speed", None, own, reliability(own))
+        speed = Measure("speed", None, own, _reliability(own))
     return Measures([_ability(found, persons, trait) for trait in traits], speed)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from fastrt.data.core import describe_missing, describe_omits
 from fastrt.data.statuses import NOT_CONVERGED, WORDS
 from fastrt.data.tally import Count
 from fastrt.errors import counted
@@ -83,16 +84,13 @@ def _left_out(found: Overview) -> Iterator[Text]:
             for word, reason in reasons.items():
                 if (count := statuses.get(word, Count())).persons:
                     yield f"{lead} for {persons_text(found, count)}: {reason}."
-    for reason, cells in sorted(run.ledger.missing.items()):
-        if cells:
-            yield f"Treated as missing: {cells:,} {reason}."
-    if run.ledger.omits == "wrong":
-        yield f"Counted as wrong: {counted(run.ledger.omitted, 'omitted answer')}."
-    elif run.totals.abilities and any("responses" in why for why in +run.ledger.missing):
-        yield (
-            "A missing answer does not count against anyone. "
-            "To count omitted answers as wrong, pass --omits wrong."
-        )
+    yield from describe_missing(run.ledger.missing)
+    yield from describe_omits(run.ledger.omits, run.ledger.omitted)
+    unanswered = any("responses" in reason for reason in +run.ledger.missing)
+    if unanswered and run.totals.abilities and run.ledger.omits != "wrong":
+        rated = "graded" in found.bank.responses.models
+        hint = "" if rated else " To count omitted answers as wrong, pass --omits wrong."
+        yield f"A missing answer counts neither for nor against a person.{hint}"
     yield from (dropped.describe(what) for what, dropped in run.totals.dropped.items())
     yield from run.remarks()
 

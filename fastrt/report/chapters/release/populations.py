@@ -21,7 +21,7 @@ _PLAIN = Scale(1.0, 0.0)
 
 def _by_group(what: str, own: Population, scale: Scale, large: set[str] | None) -> Listing:
     rows = [row for row, name in enumerate(own.groups) if large is None or name in large]
-    reference = "The reference group sets the scale, so it has none."
+    reference = "The standard error of the mean. It is 0 for the group that sets the scale."
     columns = [
         Column("group", "Group", [own.groups[row] for row in rows], "text", shown="always"),
         Column("share", "Share", own.share[rows], "share"),

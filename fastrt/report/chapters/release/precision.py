@@ -35,6 +35,11 @@ def _caveat(found: Overview, measure: Measure) -> str:
             f"Under {settings.ability_method}, extreme scores have very large errors or are left "
             "out, so on a short test this is well below the figure for eap."
         )
+    if measure.as_low_as is not None:
+        return (
+            "These persons are more alike than those whom the bank assumes, so among them it may "
+            f"be as low as {measure.as_low_as:.2f}."
+        )
     if settings.use_times:
         return "It includes what speed adds. The answers alone give less."
     if measure.trait is not None and settings.ability_method == "eap":

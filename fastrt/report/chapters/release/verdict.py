@@ -101,21 +101,29 @@ def _hurried(found: Overview, all_of: Measures) -> Iterator[Concern]:
 
 def _first_findings(found: Overview, all_of: Measures) -> Iterator[Statement]:
     what, lacking = persons.unscored(found)
-    scored = f"{lacking.persons:,} without a {what}" if lacking.persons else f"all have a {what}"
-    yield Statement([Link(persons.size(found), "scored"), f"; {scored}."])
+    without = f"{lacking.persons:,}" if lacking.persons else "none"
+    yield Statement([Link(persons.size(found), "scored"), f". Without a {what}: {without}."])
     figures: list[str | Link] = []
-    if known := [own for own in all_of.reported if own.reliability is not None]:
+    known = {
+        own.trait: round(own.reliability, 2)
+        for own in all_of.reported
+        if own.reliability is not None
+    }
+    if known:
         each = [
-            f"{own.reliability:.2f}" + (f" for {own.trait[:20]}" if own.trait else "")
-            for own in known
+            f"{value:.2f}" + (f" for {trait[:20]}" if trait else "")
+            for trait, value in known.items()
         ]
         of_speed = " of speed" * (not all_of.abilities)
-        figures += [Link(f"Reliability{of_speed} {', '.join(each)}", "precision"), ". "]
+        figures += [Link(f"Reliability{of_speed}", "precision"), f" is {', '.join(each)}"]
     if has_levels(found, all_of):
         right = share(found.run.totals.standings["theta"].overall, 1)
-        figures += [Link(f"{right} are expected to be in their true level", "levels"), "."]
+        lead = "; " * bool(known) + f"{right} should be in their "
+        figures += [lead, Link("true level", "levels")]
+    modest = min(known.values(), default=1) < _RELIABLE_FOR_LEVELS
     if figures:
-        yield Statement(list(figures))
+        caveat = f"Decisions about individuals usually call for {_RELIABLE_FOR_LEVELS} or more."
+        yield Statement([*figures, "."], caveat * modest)
 
 
 def _finding(concern: Concern) -> Statement:
