@@ -83,7 +83,7 @@ def test_a_sound_sitting_is_clear_and_its_figures_are_those_of_its_scores():
     assert page.facts["Score"] == (
         f"mean {scores.scaled.mean():.0f}, standard deviation {scores.scaled.std():.0f}"
     )
-    assert f"25% at or below {np.sort(scores.scaled)[149]:.0f};" in page.facts["Percentiles"]
+    assert f"25% at or below {np.sort(scores.scaled)[149]:.0f};" in page.facts["Score percentiles"]
     passed = ((scores.scaled >= 450) & (scores.scaled < 600)).sum()
     assert page.facts["pass (from 450)"] == f"{passed} ({passed / 600:.1%})"
     assert page.facts["Classification accuracy"].startswith(f"{scores.accuracy:.1%}")

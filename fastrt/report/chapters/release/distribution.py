@@ -32,7 +32,7 @@ def summary(measure: Measure, caveat: str = "") -> Iterator[Fact]:
     if shown:
         values = map(measure.text, own.quantiles(np.divide(shown, 100)))
         parts = [f"{p}% at or below {value}" for p, value in zip(shown, values, strict=True)]
-        yield Fact("Percentiles", "; ".join(parts))
+        yield Fact(f"{measure.title} percentiles", "; ".join(parts))
 
 
 def _scale(found: Overview) -> Statement:
