@@ -92,7 +92,11 @@ def test_a_sound_sitting_is_clear_and_its_figures_are_those_of_its_scores():
     at_cut = scores.scaled_se[np.abs(scores.scaled - 450) < 15].mean()
     assert float(page.facts["Standard error at pass"].split(",")[0]) == pytest.approx(at_cut, abs=1)
     seen = np.corrcoef(scores.tau, scores.theta)[0, 1]
-    assert page.facts["Correlation with the score"].startswith(f"{seen:z.2f}")
+    assert (
+        page.facts["Correlation with the score"]
+        .replace("\N{MINUS SIGN}", "-")
+        .startswith(f"{seen:z.2f}")
+    )
     bars, cuts = page.figures["Scores"].marks
     centres, heights = bars.frame.columns.values()
     assert heights[centres > 450].sum() == (scores.scaled >= 450).sum()
@@ -190,7 +194,7 @@ def test_other_answers_hold_the_scores_only_where_they_say_hold():
     for others, target in (((hold, look), "items"), ((look, hold), "records")):
         page = Read(found, *others)
         assert (page.answer.state, page.targets & {"items", "records"}) == ("hold", {target})
-        assert "A key looks wrong." in page.text
+        assert "A key looks wrong." in page.headline
 
 
 @pytest.mark.parametrize(("absent", "state"), [(20, "clear"), (60, "look"), (400, "hold")])
@@ -225,6 +229,24 @@ def test_times_alone_are_judged_as_speed_under_the_runs_own_method():
     assert not page.sections & {"distribution", "levels"}
     for title in ("Weight functions", "Speed by estimator"):
         assert "Huber (2.5)" in [mark.label for mark in page.figures[title].marks]
+
+
+def test_answers_that_the_bank_cannot_score_are_not_passed_over():
+    page = read(EXAM.data, fastrt.ItemBank(alpha=BANK.alpha, beta=BANK.beta))
+    assert (page.answer.state, "not the answers" in page.headline) == ("look", True)
+
+
+def test_an_adaptive_test_has_its_persons_errors_and_not_the_pools_information():
+    exam = simulate.adaptive(400, 150, 8, length=10)
+    page, own = (
+        read(exam.data, exam.bank, cuts={"pass": 0, "top": 9}),
+        fastrt.score(exam.data, exam.bank),
+    )
+    at_cut = own.theta_se[np.abs(own.theta) < 0.2].mean()
+    assert float(page.facts["Standard error at pass"][:4]) == pytest.approx(at_cut, abs=0.02)
+    assert page.facts["Standard error at top"].startswith("unknown")
+    assert "Test information for the score" not in page.figures
+    assert "Test information for the score" in read(EXAM.data, BANK).figures
 
 
 def test_each_trait_has_its_own_figures():

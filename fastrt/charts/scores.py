@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastrt.charts.clouds import cloud
-from fastrt.charts.spec import Axis, Chart, Frame, Labels, Mark
+from fastrt.charts.spec import Axis, Chart, Frame, Labels, Look, Mark
 from fastrt.errors import InputError, listing
 from fastrt.model.bank import ItemBank
 from fastrt.model.rules import Scale
@@ -17,7 +17,7 @@ from fastrt.runtime.arrays import Bools, Floats, Ints
 _FEWEST_BARS, _MOST_BARS = 8, 40
 _TAIL = 0.0005  # Beyond this share of the persons, the outermost bars take the rest.
 _MOST_SPIKES = 150
-_MOST_NAMED_CUTS = 5
+_CUT_LOOKS: list[Look] = ["alert", 3, 4, 1]
 
 
 class Persons(NamedTuple):
@@ -139,10 +139,11 @@ def _cut_marks(found: Estimates) -> list[Mark]:
     names = [f"{name} from {score:.6g}" for name, score in found.cuts.items()]
     at = np.array(list(found.cuts.values()))
     frame = Frame({"Score": at, "Cut": Labels(np.arange(len(at)), names)})
-    if len(at) > _MOST_NAMED_CUTS:
+    if len(at) > len(_CUT_LOOKS):
         return [Mark("x_rules", frame, "Score", label="Cuts", tips=["Cut"])]
-    looks: Any = ["alert", 0, 3, 4, 5][: len(at)]
-    return [Mark("x_rules", frame, "Score", series="Cut", looks=looks)] * bool(names)
+    return [Mark("x_rules", frame, "Score", series="Cut", looks=_CUT_LOOKS[: len(at)])] * bool(
+        names
+    )
 
 
 def score_distribution(found: Estimates) -> Chart:

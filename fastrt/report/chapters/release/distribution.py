@@ -9,24 +9,18 @@ import numpy as np
 from fastrt.charts.scores import score_distribution
 from fastrt.data.tally import Count
 from fastrt.report.chapters.release.measures import SHRINKING, Measure, Measures, correlation
-from fastrt.report.chapters.release.persons import persons_text, share
+from fastrt.report.chapters.release.wording import SHRUNKEN, number, persons_text, share
 from fastrt.report.document import Fact, Facts, Figure, Part, Section, Statement
 from fastrt.report.overview import Overview
 
 _PERCENTILES = (5, 25, 50, 75, 95)
 SURE = 0.8  # With a lower chance of being in their level, a person is too near a cut.
-SHRUNKEN = "Scores are drawn towards the mean, so they understate how much {} differ."
-
-
-def spread(measure: Measure) -> str:
-    own = measure.estimates
-    mean, sd = measure.text(own.mean), measure.text(math.sqrt(own.variance))
-    return f"mean {mean}, standard deviation {sd}"
 
 
 def summary(measure: Measure, caveat: str = "") -> Iterator[Fact]:
     own = measure.estimates
-    yield Fact(measure.title, spread(measure), caveat)
+    mean, sd = measure.text(own.mean), measure.text(math.sqrt(own.variance))
+    yield Fact(measure.title, f"mean {mean}, standard deviation {sd}", caveat)
     # In an anonymous report, enough persons lie beyond each percentile.
     shown = [p for p in _PERCENTILES if min(p, 100 - p) * own.size >= 100 * own.persons.fewest]
     if shown:
@@ -51,8 +45,8 @@ def _scale(found: Overview) -> Statement:
 def _between_traits(found: Overview, all_of: Measures) -> Iterator[Fact]:
     for (i, first), (j, second) in combinations(enumerate(all_of.abilities), 2):
         seen = correlation(first, second)
-        text = f"correlation {found.bank.population.correlation[i, j]:z.2f} in the model"
-        text += "" if seen is None else f", and {seen:z.2f} between the scores"
+        text = f"correlation {number(found.bank.population.correlation[i, j])} in the model"
+        text += "" if seen is None else f", and {number(seen)} between the scores"
         yield Fact(f"{first.trait} with {second.trait}", text)
 
 

@@ -11,14 +11,15 @@ import pyarrow.compute as pc
 from fastrt.charts.scores import Persons
 from fastrt.errors import counted
 from fastrt.estimation.background import MISSING, sorted_labels
-from fastrt.report.chapters.release.distribution import SHRUNKEN
 from fastrt.report.chapters.release.measures import SHRINKING, Measure, Measures, fewest
-from fastrt.report.chapters.release.populations import CLUSTERED, populations
+from fastrt.report.chapters.release.populations import populations
+from fastrt.report.chapters.release.wording import CLUSTERED, SHRUNKEN, error_column, listed
 from fastrt.report.document import Column, Fact, Facts, Listing, Part, Section, Statement
 from fastrt.report.overview import Overview
 from fastrt.runtime.arrays import Bools, Floats, Ints
 
 _MOST_LISTED, _MOST_WIDE_LEVELS = 2_000, 4
+_SMALL_GROUP = 30
 
 
 class _Moments(NamedTuple):
@@ -80,7 +81,7 @@ def _moment_columns(name: str, title: str, own: _Moments, rows: Ints) -> list[Co
     name, error = name.replace(" ", "_"), "The standard error of the mean before it."
     return [
         Column(f"{name}_mean", f"Mean {title}", own.mean[rows], shown="always"),
-        Column(f"{name}_se", "SE", own.error[rows], "digits", error),
+        error_column(f"{name}_se", "SE", own.error[rows], error),
         Column(f"{name}_sd", "SD", own.sd[rows], meaning="The standard deviation in the group."),
     ]
 
@@ -121,7 +122,7 @@ def _observed(found: Overview, all_of: Measures) -> tuple[list[Part], set[str]]:
     members = _everyone(found)._replace(numbers=numbers, groups=len(names))
     sizes = members.sums(found.everyone.frequencies)
     large = np.flatnonzero(sizes >= fewest(found))
-    rows = np.sort(large[np.argsort(-sizes[large], kind="stable")[:_MOST_LISTED]])
+    rows = listed(large, sizes)[:_MOST_LISTED]
     text = f"What the persons of {counted(len(names), 'group')} scored."
     if found.request.anonymous and len(large) < len(names):
         text += f" Not shown: {counted(len(names) - len(large), 'group')} of under {fewest(found)}."
@@ -129,6 +130,8 @@ def _observed(found: Overview, all_of: Measures) -> tuple[list[Part], set[str]]:
         text += f" Only the {len(rows):,} largest are listed."
     shrunk = all_of.abilities and found.run.settings.ability_method in SHRINKING
     caveat = f"{SHRUNKEN.format('groups')} " * bool(shrunk) + CLUSTERED
+    if (sizes[rows] < _SMALL_GROUP).any():
+        caveat = f"The figures of a group of under {_SMALL_GROUP} owe much to chance. {caveat}"
     parts: list[Part] = [Statement(text, caveat)]
     columns = [
         Column("group", "Group", [names[row] for row in rows], "text", shown="always"),
@@ -162,4 +165,4 @@ def section(found: Overview, all_of: Measures) -> Iterator[Section]:
     parts, large = ([], set()) if found.everyone.group is None else _observed(found, all_of)
     parts += [*_of_draws(found, all_of), *populations(found, large)]
     if parts:
-        yield Section("populations", "Groups and the population", parts)
+        yield Section("groups-scored", "Groups and the population", parts)

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastrt.charts import scores as charts
 from fastrt.charts.scores import Estimates, Persons
+from fastrt.report.chapters.release.wording import number
 from fastrt.report.overview import Overview
 
 FEWEST_ANONYMOUS = 10
@@ -36,7 +37,7 @@ class Measure(NamedTuple):
         """With two digits of the standard error."""
         error = math.sqrt(self.estimates.error_variance)
         decimals = max(1 - math.floor(math.log10(error)), 0) if 0 < error < math.inf else 2
-        return f"{value:z,.{decimals}f}"
+        return number(value, decimals)
 
 
 class Measures(NamedTuple):
@@ -88,11 +89,6 @@ def _ability(found: Overview, persons: Persons, trait: str | None) -> Measure:
 def fewest(found: Overview) -> int:
     """The least number of persons for whom a figure may be shown."""
     return FEWEST_ANONYMOUS if found.request.anonymous else 1
-
-
-def sample_caveat(found: Overview, what: str) -> str:
-    sampled = found.sample.data.mass(0).sum() < found.run.ledger.persons - 0.5
-    return f"{what} are from an evenly spaced sample of the persons." if sampled else ""
 
 
 def measures(found: Overview) -> Measures:

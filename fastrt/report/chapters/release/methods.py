@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterator
 
 from fastrt.charts import speed as charts
-from fastrt.report.chapters.release.measures import Measures, sample_caveat
+from fastrt.report.chapters.release.measures import Measures
+from fastrt.report.chapters.release.wording import sample_caveat
 from fastrt.report.document import Fact, Facts, Figure, Section, Statement
 from fastrt.report.overview import Overview
 from fastrt.timing.speed import block_speed

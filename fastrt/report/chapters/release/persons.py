@@ -6,6 +6,7 @@ from fastrt.data.core import describe_missing, describe_omits
 from fastrt.data.statuses import NOT_CONVERGED, WORDS
 from fastrt.data.tally import Count
 from fastrt.errors import counted
+from fastrt.report.chapters.release.wording import persons_text
 from fastrt.report.document import Bullets, Fact, Facts, Part, Section, Statement, Text
 from fastrt.report.overview import Overview
 
@@ -25,23 +26,6 @@ _WEAK = {
     "restarted": "their times fall into distant groups, and it follows the larger one",
     "not_converged": "the estimate had not settled when the updates ended",
 }
-
-
-def share(part: float, whole: float) -> str:
-    """A percentage that says neither none nor all unless it is so."""
-    text = f"{part / (whole or 1):.1%}"
-    if text == "0.0%" and part > 0:
-        return "under 0.1%"
-    return "over 99.9%" if text == "100.0%" and part < whole * (1 - 1e-9) else text
-
-
-def persons_text(found: Overview, count: Count) -> str:
-    """A head count, with its share of the sitting."""
-    ledger = found.run.ledger
-    by_weight = " by weight" * ledger.weighted
-    return (
-        f"{counted(count.persons, 'person')} ({share(count.weight, ledger.size.weight)}{by_weight})"
-    )
 
 
 def with_estimate(statuses: dict[str, Count]) -> Count:

@@ -5,34 +5,30 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastrt.estimation.background import MISSING
+from fastrt.estimation.background import FEW_PERSONS, MISSING
 from fastrt.model.population import Population
 from fastrt.model.rules import Scale
 from fastrt.report.chapters.release.measures import fewest
-from fastrt.report.document import Column, Listing, Part, Statement
+from fastrt.report.chapters.release.wording import CLUSTERED, error_column, listed
+from fastrt.report.document import Column, Listing, Section, Statement
 from fastrt.report.overview import Overview
 
-CLUSTERED = (
-    "Standard errors take the persons as independent. If whole schools or centres were sampled, "
-    "they are too small."
-)
 _PLAIN = Scale(1.0, 0.0)
 
 
 def _by_group(what: str, own: Population, scale: Scale, large: set[str] | None) -> Listing:
-    rows = [row for row, name in enumerate(own.groups) if large is None or name in large]
-    reference = "The standard error of the mean. It is 0 for the group that sets the scale."
+    rows = listed(
+        np.flatnonzero([large is None or name in large for name in own.groups]), own.share
+    )
+    of_mean = "The standard error of the mean. It is 0 for the group that sets the scale."
+    of_sd = "The standard deviation among persons with the same covariates."
     columns = [
         Column("group", "Group", [own.groups[row] for row in rows], "text", shown="always"),
-        Column("share", "Share", own.share[rows], "share"),
+        Column("share", "Share", own.share[rows], "share", shown="always"),
         Column("mean", "Mean", scale.scaled(own.mean[rows]), shown="always"),
-        Column(
-            "mean_se", "SE mean", scale.slope * own.mean_se[rows], "digits", reference, "always"
-        ),
-        Column(
-            "sd", "SD", scale.slope * own.sd[rows], meaning="Among persons alike in covariates."
-        ),
-        Column("sd_se", "SE SD", scale.slope * own.sd_se[rows], "digits"),
+        error_column("mean_se", "SE mean", scale.slope * own.mean_se[rows], of_mean),
+        Column("sd", "SD", scale.slope * own.sd[rows], meaning=of_sd),
+        error_column("sd_se", "SE SD", scale.slope * own.sd_se[rows], "Its standard error."),
     ]
     return Listing(f"{what.lower()}-groups", f"{what} by group, in the model", "group", columns)
 
@@ -64,7 +60,7 @@ def _by_covariate(what: str, own: Population, scale: Scale, common: set[str] | N
     return Listing(f"{what.lower()}-covariates", title, "covariate", columns)
 
 
-def populations(found: Overview, large: set[str]) -> Iterator[Part]:
+def populations(found: Overview, large: set[str]) -> Iterator[Section]:
     """`large` names the groups that an anonymous report may show."""
     bank, anonymous, listings = found.bank, found.request.anonymous, []
     common = _common_terms(found) if anonymous else None
@@ -79,11 +75,11 @@ def populations(found: Overview, large: set[str]) -> Iterator[Part]:
     if not (listings := [own for own in listings if len(own.columns[0].values)]):
         return
     whom = "these persons" if found.own_bank else "the persons on whom the bank was calibrated"
-    yield Statement(
+    lead = Statement(
         f"These are the model's figures for {whom}. They allow for the error in each score, so "
         "they are the ones to compare. A person's own score does not depend on their group or "
         "covariates.",
-        "A group of under 100 is drawn towards the others. A difference does not show its cause. "
-        + CLUSTERED,
+        f"A group of under {FEW_PERSONS} is drawn towards the others. "
+        f"A difference does not show its cause. {CLUSTERED}",
     )
-    yield from listings
+    yield Section("populations", "What the model says of them", [lead, *listings])

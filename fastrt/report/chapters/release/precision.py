@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastrt.charts import scores as charts
+from fastrt.charts.curves import information
 from fastrt.report.chapters.release.measures import (
     FEWEST_FOR_RELIABILITY,
     SHRINKING,
@@ -15,6 +16,7 @@ from fastrt.report.chapters.release.measures import (
 from fastrt.report.document import Fact, Facts, Figure, Part, Section, Statement
 from fastrt.report.overview import Overview
 
+_MOST = 0.75  # of the items
 _MEANING = Statement(
     "Reliability is the share of the differences between scores that is real, and not luck. "
     "A standard error says how far one score may be off: 19 in 20 are off by less than twice it.",
@@ -68,6 +70,19 @@ def _at_cuts(measure: Measure) -> Iterator[Fact]:
         yield Fact(f"Standard error at {name}", text if near else "unknown: too few scored near it")
 
 
+def _information(found: Overview, measure: Measure) -> Iterator[Figure]:
+    """Only where persons took most of the items: a pool's information is nobody's."""
+    scored = found.bank.without_unscored()
+    if found.sample.scores["n_responses"].to_numpy().mean() < _MOST * scored.responses.used.sum():
+        return
+    caption = (
+        "What all the scored items together can tell at each θ, whether or not anyone scored "
+        "there. The standard error of θ is about 1/√information."
+    )
+    bank = found.bank if measure.trait is None else found.bank.trait(measure.trait)
+    yield Figure(f"Test information for the {measure.name}", caption, [information(bank)])
+
+
 def section(found: Overview, all_of: Measures) -> Iterator[Section]:
     every = [*all_of.abilities, *filter(None, [all_of.speed])]
     shown = [own for own in every if own.estimates.size >= own.estimates.persons.fewest]
@@ -79,4 +94,5 @@ def section(found: Overview, all_of: Measures) -> Iterator[Section]:
         if own.reliability is not None and len(charts.errors_along(own.estimates)[0]) > 1:
             title = f"Precision of the {own.name}"
             parts.append(Figure(title, _CAPTION, [charts.precision(own.estimates)]))
+        parts += _information(found, own) if all_of.abilities else ()
     yield Section("precision", "How precise they are", parts)

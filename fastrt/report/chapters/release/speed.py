@@ -14,11 +14,12 @@ from fastrt.report.chapters.release.measures import (
     Measures,
     columns,
     correlation,
-    sample_caveat,
+    fewest,
 )
-from fastrt.report.chapters.release.persons import share
+from fastrt.report.chapters.release.wording import number, sample_caveat, share
 from fastrt.report.document import Fact, Facts, Figure, Part, Section, Statement
 from fastrt.report.overview import Overview
+from fastrt.scoring.censored import Censored
 from fastrt.security.rapid import LEAST_SHARE
 
 _MOST_LIMITS = 6
@@ -44,16 +45,21 @@ def rapid(found: Overview) -> Rapid | None:
     return Rapid(float(of_times), float(np.average(guessers, weights=mass[known])))
 
 
+def _censored(found: Overview) -> Censored | None:
+    run = found.run
+    return run.totals.censored.get("times") if run.ledger.persons >= fewest(found) else None
+
+
 def at_limits(found: Overview) -> float:
     """The share of all times that stood at a limit."""
-    if (censored := found.run.totals.censored.get("times")) is None:
+    if (censored := _censored(found)) is None:
         return 0.0
     reached, times = censored.counts.sum(axis=1)
     return float(reached / max(times, 1))
 
 
 def _limits(found: Overview) -> Iterator[Section]:
-    if (censored := found.run.totals.censored.get("times")) is None:
+    if (censored := _censored(found)) is None:
         return
     limited = np.isfinite(censored.limits) & (censored.counts[1] > 0)
     if not len(values := np.unique(censored.limits[limited])):
@@ -100,12 +106,12 @@ def _correlations(found: Overview, speed: Measure, all_of: Measures) -> Iterator
     for own in all_of.abilities:
         if (seen := correlation(speed, own)) is not None:
             trend = f"faster persons tended to score {'higher' if seen > 0 else 'lower'}"
-            text = f"{seen:z.2f}: {trend if abs(seen) >= _SLIGHT else 'hardly related'}"
+            text = f"{number(seen)}: {trend if abs(seen) >= _SLIGHT else 'hardly related'}"
             yield Fact(f"Correlation with the {own.name}", text, caveat)
     population = found.bank.population
     if all_of.abilities and not population.traits and population.correlation is not None:
         error = population.correlation_se
-        text = f"{population.correlation:z.2f}"
+        text = number(population.correlation)
         text += f" (standard error {error:.2g})" if error and math.isfinite(error) else ""
         whom = "these persons" if found.own_bank else "those on whom the bank was calibrated"
         caveat = f"This allows for error. It is among {whom}, within any groups and covariates."

@@ -6,17 +6,18 @@ from typing import Literal, NamedTuple
 from fastrt.errors import counted
 from fastrt.report.chapters.release import persons, speed
 from fastrt.report.chapters.release.distribution import has_levels
-from fastrt.report.chapters.release.measures import FEWEST_FOR_RELIABILITY, Measures
-from fastrt.report.chapters.release.persons import share
-from fastrt.report.document import Answer, Bullets, Link, Section, Statement, Text
+from fastrt.report.chapters.release.measures import FEWEST_FOR_RELIABILITY, SHRINKING, Measures
+from fastrt.report.chapters.release.wording import share
+from fastrt.report.document import Answer, Bullets, Link, Part, Section, Statement, Strong, Text
 from fastrt.report.overview import Overview
 
 QUESTION = "Can these scores be released?"
+_RULES = "release-rules"  # the section
 _MOST_FINDINGS = 4
 _RELIABLE, _RELIABLE_FOR_LEVELS, _UNRELIABLE = 0.7, 0.8, 0.5
 _ACCURATE, _INACCURATE = 0.85, 0.8
 _MANY_UNSCORED, _MOST_UNSCORED = 0.05, 0.5
-_SMALL_SAMPLE = 200
+_SMALL_SAMPLE, _ROUGH = 200, 50
 _MANY_AT_LIMITS = _MANY_GUESSERS = 0.1
 # A calibration's doubts, by words of its notes; then those that count where speed is the score.
 _DOUBTS = {
@@ -35,24 +36,23 @@ class Concern(NamedTuple):
     state: Literal["look", "hold"]
     brief: str  # a clause of the headline
     target: str
-    finding: Text = ""  # what the findings add to it
+    cause: Text = ""  # another chapter's headline
 
 
 def _others(items: Answer | None, records: Answer | None) -> Iterator[Concern]:
-    for answer, brief, target in (
-        (items, "some items need work first", "items"),
-        (records, "some records need review first", "records"),
-    ):
+    for answer, target in ((items, "items"), (records, "records")):
         if answer is not None and answer.state == "hold":
-            yield Concern("hold", brief, target, answer.headline)
+            yield Concern("hold", f"the {target} stand in the way", target, answer.headline)
 
 
-def _unscored(found: Overview) -> Iterator[Concern]:
+def _unscored(found: Overview, all_of: Measures) -> Iterator[Concern]:
     what, count = persons.unscored(found)
     whole = found.run.ledger.size.weight
     if count.weight > _MANY_UNSCORED * whole:
         state: Literal["look", "hold"] = "hold" if count.weight > _MOST_UNSCORED * whole else "look"
         yield Concern(state, f"{share(count.weight, whole)} of persons have no {what}", "scored")
+    if found.sample.data.responses is not None and not all_of.abilities:
+        yield Concern("look", "the bank can score the times, but not the answers", "scored")
 
 
 def _imprecise(found: Overview, all_of: Measures) -> Iterator[Concern]:
@@ -99,67 +99,73 @@ def _hurried(found: Overview, all_of: Measures) -> Iterator[Concern]:
         yield Concern("look", brief, "rapid-answers")
 
 
-def _first_findings(found: Overview, all_of: Measures) -> Iterator[Statement]:
+def _scored(found: Overview) -> Statement:
     what, lacking = persons.unscored(found)
-    without = f"{lacking.persons:,}" if lacking.persons else "none"
-    yield Statement([Link(persons.size(found), "scored"), f". Without a {what}: {without}."])
-    figures: list[str | Link] = []
-    known = {
-        own.trait: round(own.reliability, 2)
+    without = f"; no {what} for {lacking.persons:,}." if lacking.persons else ", all scored."
+    return Statement([Link(persons.size(found), "scored"), without])
+
+
+def _reliability_caveat(found: Overview, all_of: Measures) -> str:
+    known = [own for own in all_of.reported if own.reliability is not None]
+    method = found.run.settings.ability_method
+    if lower := [own.as_low_as for own in known if own.as_low_as is not None]:
+        return f"Among persons so alike, it may be as low as {min(lower):.2f}."
+    if any(own.estimates.size < _ROUGH for own in known):
+        return "With so few persons, this is rough."
+    if all(round(own.reliability or 0, 2) >= _RELIABLE_FOR_LEVELS for own in known):
+        return ""
+    if all_of.abilities and method not in SHRINKING:
+        return f"Under {method}, a few extreme scores can pull this far down."
+    return f"Decisions about individuals usually call for {_RELIABLE_FOR_LEVELS} or more."
+
+
+def _figures(found: Overview, all_of: Measures) -> Iterator[Statement]:
+    text: list[str | Link | Strong] = []
+    each = [
+        f"{own.reliability:.2f}" + (f" for {own.trait[:20]}" if own.trait else "")
         for own in all_of.reported
         if own.reliability is not None
-    }
-    if known:
-        each = [
-            f"{value:.2f}" + (f" for {trait[:20]}" if trait else "")
-            for trait, value in known.items()
-        ]
+    ]
+    if each:
         of_speed = " of speed" * (not all_of.abilities)
-        figures += [Link(f"Reliability{of_speed}", "precision"), f" is {', '.join(each)}"]
+        text += [Link(f"Reliability{of_speed}", "precision"), f" is {', '.join(each)}"]
     if has_levels(found, all_of):
         right = share(found.run.totals.standings["theta"].overall, 1)
-        lead = "; " * bool(known) + f"{right} should be in their "
-        figures += [lead, Link("true level", "levels")]
-    modest = min(known.values(), default=1) < _RELIABLE_FOR_LEVELS
-    if figures:
-        caveat = f"Decisions about individuals usually call for {_RELIABLE_FOR_LEVELS} or more."
-        yield Statement([*figures, "."], caveat * modest)
+        text += ["; " * bool(each) + f"{right} should be in their ", Link("true level", "levels")]
+    if text:
+        yield Statement([*text, "."], _reliability_caveat(found, all_of))
 
 
-def _finding(concern: Concern) -> Statement:
-    lead = Link(concern.brief[0].upper() + concern.brief[1:], concern.target)
-    more = [concern.finding] if isinstance(concern.finding, str) else concern.finding
-    return Statement([lead, ". ", *more] if concern.finding else [lead, "."])
+def _sentence(concern: Concern, lead: str = "") -> Text:
+    brief = concern.brief if lead else concern.brief[0].upper() + concern.brief[1:]
+    cause = [concern.cause] if isinstance(concern.cause, str) else concern.cause
+    return [lead, Link(brief, concern.target), *([". ", *cause] if concern.cause else ["."])]
 
 
 def concerns(
     found: Overview, all_of: Measures, items: Answer | None, records: Answer | None
 ) -> list[Concern]:
     """Those that hold the scores come first."""
-    every = [*_others(items, records), *_unscored(found), *_imprecise(found, all_of)]
+    every = [*_others(items, records), *_unscored(found, all_of), *_imprecise(found, all_of)]
     every += [*_calibration(found, all_of), *_hurried(found, all_of)]
     return sorted(every, key=lambda own: own.state != "hold")
 
 
 def answer(found: Overview, all_of: Measures, raised: list[Concern]) -> Answer:
-    findings = list(_first_findings(found, all_of))
+    findings, checks = [_scored(found), *_figures(found, all_of)], Link("These checks", _RULES)
+    if not raised and all(own.reliability is None for own in all_of.reported):
+        few = f" can say little of under {FEWEST_FOR_RELIABILITY} persons."
+        return Answer(QUESTION, "unknown", [checks, few], findings)
     if not raised:
-        nothing = [
-            Link("These checks", "release-rules"),
-            " found nothing in the way; the decision is the programme's.",
-        ]
-        if any(own.reliability is not None for own in all_of.reported):
-            return Answer(QUESTION, "clear", list(nothing), findings)
-        few = f"With under {FEWEST_FOR_RELIABILITY} persons, "
-        headline: Text = [few, Link("these checks", "release-rules"), " can say little."]
-        return Answer(QUESTION, "unknown", headline, findings)
+        nothing = " found nothing in the way; the decision is the programme's."
+        return Answer(QUESTION, "clear", [checks, nothing], findings)
     first, *others = raised
-    lead = "Not yet: " if first.state == "hold" else "Look first: "
-    findings += [_finding(own._replace(finding="")) for own in others]
+    findings += [Statement(_sentence(own._replace(cause=""))) for own in others]
     if (extra := len(findings) - _MOST_FINDINGS) > 0:
-        more = Link(counted(extra + 1, "more point"), "release-rules")
+        more = Link(counted(extra + 1, "more point"), _RULES)
         findings[-extra - 1 :] = [Statement(["And ", more, " to look at."])]
-    return Answer(QUESTION, first.state, [lead, Link(first.brief, first.target), "."], findings)
+    lead = "Not yet: " if first.state == "hold" else "Look first: "
+    return Answer(QUESTION, first.state, _sentence(first, lead), findings)
 
 
 def section(raised: list[Concern]) -> Section:
@@ -169,7 +175,7 @@ def section(raised: list[Concern]) -> Section:
         f"and under {_INACCURATE:.0%} are on the right side of a cut.",
         f"Look: reliability is under {_RELIABLE_FOR_LEVELS} with cuts, or under {_RELIABLE} "
         f"without cuts or plausible values; under {_ACCURATE:.0%} are on the right side of a cut; "
-        f"over {_MANY_UNSCORED:.0%} have no score; the items were calibrated here on under "
+        f"over {_MANY_UNSCORED:.0%} have no score; answers could not be scored; the items were calibrated here on under "
         f"{_SMALL_SAMPLE} persons; the calibration doubts its model; over {_MANY_AT_LIMITS:.0%} of "
         f"times are at a limit; or over {_MANY_GUESSERS:.0%} of persons often gave rapid answers "
         "that count.",
@@ -181,10 +187,10 @@ def section(raised: list[Concern]) -> Section:
     stated = Bullets([Statement(rules[0]), Statement(rules[1], caveat)])
     if not raised:
         lead = Statement("None of these rules applied:")
-        return Section("release-rules", "What was checked", [lead, stated])
-    parts = [
-        Bullets(list(map(_finding, raised))),
+        return Section(_RULES, "What was checked", [lead, stated])
+    parts: list[Part] = [
+        Bullets([Statement(_sentence(own)) for own in raised]),
         Statement("That follows from these rules:"),
         stated,
     ]
-    return Section("release-rules", "What stands in the way", parts)
+    return Section(_RULES, "What stands in the way", parts)
