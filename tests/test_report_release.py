@@ -181,7 +181,7 @@ def test_an_anonymous_chapter_shows_no_small_group_and_no_single_person():
 def test_one_person_gets_no_verdict_and_anonymously_no_figures():
     data = fastrt.Data.from_arrays(EXAM.times[:1], EXAM.responses[:1])
     page = read(data, BANK, **RULES)
-    assert (page.answer.state, page.figures) == ("unknown", {})
+    assert (page.answer.state, *page.figures) == ("unknown", "Test information for the score")
     assert "levels" in page.sections
     hidden = read(data, BANK, anonymous=True, **RULES)
     assert hidden.sections == {"scores", "release-rules", "scored"}

@@ -37,7 +37,7 @@ class Bins(NamedTuple):
     numbers: Ints  # by person
 
     def sums(self, values: Floats) -> Floats:
-        return np.bincount(self.numbers, values, len(self.centres))
+        return np.bincount(self.numbers, values, len(self.centres)).astype(float)
 
 
 @dataclass(frozen=True, eq=False)

@@ -41,7 +41,7 @@ class _Members(NamedTuple):
         return _Members(self.numbers[rows], self.groups, self.persons.take(rows))
 
     def sums(self, values: Floats) -> Floats:
-        return np.bincount(self.numbers, values, self.groups)
+        return np.bincount(self.numbers, values, self.groups).astype(float)
 
     def mass(self) -> Floats:
         """NaN for a group that is too small to be shown."""

@@ -175,8 +175,9 @@ def section(raised: list[Concern]) -> Section:
         f"and under {_INACCURATE:.0%} are on the right side of a cut.",
         f"Look: reliability is under {_RELIABLE_FOR_LEVELS} with cuts, or under {_RELIABLE} "
         f"without cuts or plausible values; under {_ACCURATE:.0%} are on the right side of a cut; "
-        f"over {_MANY_UNSCORED:.0%} have no score; answers could not be scored; the items were calibrated here on under "
-        f"{_SMALL_SAMPLE} persons; the calibration doubts its model; over {_MANY_AT_LIMITS:.0%} of "
+        f"over {_MANY_UNSCORED:.0%} have no score; answers could not be scored; "
+        f"the items were calibrated here on under {_SMALL_SAMPLE} persons; "
+        f"the calibration doubts its model; over {_MANY_AT_LIMITS:.0%} of "
         f"times are at a limit; or over {_MANY_GUESSERS:.0%} of persons often gave rapid answers "
         "that count.",
     ]
