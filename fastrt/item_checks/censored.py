@@ -40,13 +40,9 @@ def completed(chunk: Data, bank: ItemBank, offsets: Floats | None = None) -> tup
     return replace(chunk, times=cells, time_limit=NONE), hidden
 
 
-def expected_powers(mean: Floats, hidden: Any) -> tuple[Floats, Floats, Floats]:
-    """The second, third and fourth moments of a residual with this mean and variance."""
+def expected_powers(mean: Floats, hidden: Any) -> tuple[Floats, Floats]:
+    """The second and fourth moments of a residual with this mean and variance."""
     square = mean * mean
     if not np.ndim(hidden):
-        return square, square * mean, square * square
-    return (
-        square + hidden,
-        mean * (square + 3 * hidden),
-        square**2 + hidden * (6 * square + 3 * hidden),
-    )
+        return square, square * square
+    return square + hidden, square**2 + hidden * (6 * square + 3 * hidden)

@@ -13,6 +13,7 @@ from fastrt.irt.ability import estimate_ability
 from fastrt.irt.curves import Curves, alike_items
 from fastrt.item_checks.changes import LEVEL, ROUNDS, SETTLED, Change
 from fastrt.item_checks.refit import Counts, Refit, refit_items, rmsd
+from fastrt.item_checks.tallies import score_sums
 from fastrt.model.bank import ItemBank
 from fastrt.model.families import DEFAULT, FAMILIES
 from fastrt.runtime.arrays import Bools, Floats
@@ -45,16 +46,14 @@ class ResponseCheck(NamedTuple):
     slope: Change
     step: Change
     which_step: Floats
+    counts: Counts
+    linked: ItemBank  # with the change that most items share: what the counts are compared with
 
 
 def _answer_sums(block: Data, bank: ItemBank) -> tuple[Floats]:
     """By item, the sums of the weights to the powers 0, 1 and 2."""
     sums, matched = np.zeros((3, len(bank))), bank.match(block.cells("responses"), "responses")
-    for rows in block.cells("responses").chunks():
-        chunk = block.take(rows)
-        cells = chunk.cells("responses")
-        seen = cells.observed()
-        sums[:, matched] += [cells.item_sums(seen * cells.by_row(chunk.mass(p))) for p in range(3)]
+    sums[:, matched] = score_sums(block)[0][:3]
     return (sums,)
 
 
@@ -159,4 +158,6 @@ def check_responses(blocks: Blocks[Data], bank: ItemBank) -> ResponseCheck:
         slope=tilt,
         step=step,
         which_step=refit.step,
+        counts=counts,
+        linked=linked,
     )

@@ -20,6 +20,8 @@ from fastrt.runtime.threads import serial_blas
 class ItemTables(NamedTuple):
     fit: Table
     drift: Table
+    times: TimeCheck | None  # behind the table of fit
+    responses: ResponseCheck | None
 
 
 def _table(
@@ -65,6 +67,7 @@ def item_tables(blocks: Blocks[Data], bank: ItemBank, refit: bool = True) -> Ite
     """Fit and drift from one comparison. `refit` is what the drift of a robust bank needs."""
     fit, drift, notes = dict[str, Any](), dict[str, Any](), []
     kinds = next(iter(blocks.map(scorable, bank)))
+    times, responses = None, None
     with np.errstate(divide="ignore", invalid="ignore"):
         if "times" in kinds:
             times = check_times(blocks, bank)
@@ -72,9 +75,10 @@ def item_tables(blocks: Blocks[Data], bank: ItemBank, refit: bool = True) -> Ite
             notes.append(
                 f"This group's time residuals have SD {times.spread:.2f} on the bank's scale."
             )
-            if refit and bank.time_method == "robust":
-                times = robustly(times, blocks, bank)
-            drift |= _drift(beta=times.beta, alpha=times.log_alpha)
+            moved = (
+                robustly(times, blocks, bank) if refit and bank.time_method == "robust" else times
+            )
+            drift |= _drift(beta=moved.beta, alpha=moved.log_alpha)
         if "responses" in kinds:
             responses = check_responses(blocks, bank)
             fit |= _response_fit(responses)
@@ -90,9 +94,8 @@ def item_tables(blocks: Blocks[Data], bank: ItemBank, refit: bool = True) -> Ite
                     "The least able are right more often than the model allows, as if guessing: "
                     f"{listing(guessed)}. Consider --model 3pl."
                 )
-    return ItemTables(
-        _table("Fit", bank, fit, "misfit", notes), _table("Drift", bank, drift, "drift", notes)
-    )
+    tables = _table("Fit", bank, fit, "misfit", notes), _table("Drift", bank, drift, "drift", notes)
+    return ItemTables(*tables, times, responses)
 
 
 def sitting(data: Any, bank: ItemBank, options: dict[str, Any]) -> Blocks[Data]:

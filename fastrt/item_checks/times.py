@@ -12,17 +12,19 @@ from scipy.special import betainc
 
 from fastrt.data.core import Data
 from fastrt.errors import InputError
-from fastrt.item_checks.censored import completed, expected_powers
+from fastrt.item_checks.censored import completed
 from fastrt.item_checks.changes import LEVEL, ROUNDS, SETTLED, Change, bank_error
+from fastrt.item_checks.kernels.sums import add_residuals
+from fastrt.item_checks.tallies import by_rows, masses
 from fastrt.model.bank import ItemBank
-from fastrt.runtime.arrays import Bools, Floats
+from fastrt.runtime.arrays import Bools, Floats, frozen
 from fastrt.runtime.blocks import Blocks
 from fastrt.timing.fit import fit_lognormal
 from fastrt.timing.limits import limits_for, stating, with_limits
 from fastrt.timing.speed import block_speed
 
 _LEAST_BETA, _LEAST_LOG_ALPHA = 0.1, 0.2
-_STRAY, _STRAY_CHANCE, _MOST_STRAYS = 3.0, 0.0027, 0.03
+_STRAY_CHANCE, _MOST_STRAYS = 0.0027, 0.03
 _FEWEST_FOR_SPREAD, _FEWEST_FOR_REFIT = 5, 100
 
 
@@ -59,20 +61,16 @@ def _sums(block: Data, bank: ItemBank) -> tuple[Floats]:
     alpha = bank.parameters(block.cells("times"), "times")[0]
     # The variance of an ML speed must be the model's, 1/Σα².
     steady = bank.remember("steady", lambda: bank.replace(steadiness=None))
+    timed = replace(block, responses=None, choices=None, group=None, kept={}, covariates={})
+    own = np.zeros((len(alpha), len(sums)))
     for rows in block.cells("times").chunks():
-        chunk, hidden = completed(block.take(rows), bank)
-        cells, speed = chunk.cells("times"), block_speed(chunk, steady, "ml", details=True)
+        chunk, hidden = completed(timed.take(rows), bank)
+        speed = block_speed(chunk, steady, "ml", details=True)
+        residuals = by_rows(chunk.cells("times").holding(speed.details[0]))
         doubt = np.where(speed.n_items > 1, speed.se**2, np.nan)
-        own = np.maximum(1 - alpha[cells.items] ** 2 * cells.by_row(doubt), 1e-12)
-        z = cells.holding(speed.details[0]).values / np.sqrt(own)
-        seen = ~np.isnan(z)
-        z, own = np.where(seen, z, 0.0), np.where(seen, own, 0.0)
-        count, weight, squared = (seen * cells.by_row(chunk.mass(power)) for power in range(3))
-        if np.ndim(hidden):
-            hidden = hidden * alpha[cells.items] ** 2 / np.where(seen, own, np.inf)
-        powers = (weight * power for power in (z, *expected_powers(z, hidden)))
-        terms = count, weight, squared, *powers, weight * (abs(z) > _STRAY), weight * own
-        sums[:, matched] += [cells.item_sums(term) for term in terms]
+        hidden = np.ravel(hidden) if np.ndim(hidden) else np.zeros(0)
+        add_residuals(residuals, frozen(hidden), alpha, frozen(doubt), masses(chunk), own)
+    sums[:, matched] = own.T
     return (sums,)
 
 

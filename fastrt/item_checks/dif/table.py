@@ -29,6 +29,7 @@ class DifTable(Table):
     """One row for each item. `by_group` has one for each item and each group that was tested."""
 
     by_group: Table
+    reference: str | None  # None if each group was compared with the others
 
 
 class _Part(NamedTuple):
@@ -131,7 +132,8 @@ def dif_table(blocks: Blocks[Data], bank: ItemBank, reference: Any = None) -> Di
     if not kinds:
         raise InputError("All of the bank's items are set aside.")
     groups, names = find_groups(blocks, kinds[0], bank, reference), np.array(bank.names)
-    against = "the others" if groups.reference is None else repr(groups.names[groups.reference])
+    reference = None if groups.reference is None else groups.names[groups.reference]
+    against = "the others" if reference is None else repr(reference)
     notes = [f"DIF among {counted(len(groups.names), 'group')}, each against {against}."]
     if groups.ungrouped:
         notes.append(f"Without a group, and so left out: {counted(groups.ungrouped, 'person')}.")
@@ -151,7 +153,7 @@ def dif_table(blocks: Blocks[Data], bank: ItemBank, reference: Any = None) -> Di
         )
         columns.setdefault("dif_flag", flag)
         columns, cells, notes = columns | part.columns, cells | part.cells, notes + part.notes
-    return DifTable(columns, notes, _by_group(cells, bank, groups))
+    return DifTable(columns, notes, _by_group(cells, bank, groups), reference)
 
 
 def item_dif(data: Any, bank: ItemBank, *, reference: Any = None, **options: Any) -> DifTable:

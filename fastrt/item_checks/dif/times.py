@@ -54,7 +54,7 @@ def _sums(block: Data, bank: ItemBank, groups: Groups, offsets: Floats) -> tuple
         weight = seen * cells.by_row(chunk.mass() * (cells.row_counts(seen) > 1))
         squared = weight if chunk.weights is None else weight * cells.by_row(chunk.weights)
         own, first = weight * (1 - precision / cells.by_row(total)), weight * residual
-        second, _, fourth = expected_powers(residual, hidden)
+        second, fourth = expected_powers(residual, hidden)
         terms = [weight, squared, own, first, weight * second, weight * fourth]
         sums += groups.sums(chunk, "times", bank, terms)
     return (sums,)
