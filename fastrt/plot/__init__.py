@@ -5,6 +5,7 @@ Series differ in line or marker as well as in colour, so they can be told apart 
 
 from fastrt.plot.curves import bias_corrections, category_curves, information, item_curves
 from fastrt.plot.drawing import COLOURS, style
+from fastrt.plot.items import item_fit_curve, item_options, item_times
 from fastrt.plot.persons import person_responses, person_times, person_weights
 from fastrt.plot.scores import precision, score_distribution, speed_against_ability
 from fastrt.plot.speed import (
@@ -23,6 +24,9 @@ __all__ = [
     "group_times",
     "information",
     "item_curves",
+    "item_fit_curve",
+    "item_options",
+    "item_times",
     "median_times",
     "ml_against_robust",
     "person_responses",
