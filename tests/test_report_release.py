@@ -83,7 +83,7 @@ def test_a_sound_sitting_is_clear_and_its_figures_are_those_of_its_scores():
     assert page.facts["Score"] == (
         f"mean {scores.scaled.mean():.0f}, standard deviation {scores.scaled.std():.0f}"
     )
-    assert f"25% at or below {np.sort(scores.scaled)[149]:.0f};" in page.facts["Score percentiles"]
+    assert f"25th: {np.sort(scores.scaled)[149]:.0f};" in page.facts["Score percentiles"]
     passed = ((scores.scaled >= 450) & (scores.scaled < 600)).sum()
     assert page.facts["pass (from 450)"] == f"{passed} ({passed / 600:.1%})"
     assert page.facts["Classification accuracy"].startswith(f"{scores.accuracy:.1%}")
@@ -247,6 +247,15 @@ def test_an_adaptive_test_has_its_persons_errors_and_not_the_pools_information()
     assert page.facts["Standard error at top"].startswith("unknown")
     assert "Test information for the score" not in page.figures
     assert "Test information for the score" in read(EXAM.data, BANK).figures
+
+
+def test_scores_with_few_values_are_drawn_where_they_are():
+    data = fastrt.Data.from_arrays(responses=EXAM.responses)
+    values, counts = np.unique(
+        fastrt.score(data, BANK, ability_method="sum").theta, return_counts=True
+    )
+    drawn = read(data, BANK, ability_method="sum").figures["Scores"].marks[0].frame.columns
+    np.testing.assert_allclose([drawn["Score"], drawn["Persons"]], [values, counts], rtol=1e-6)
 
 
 def test_each_trait_has_its_own_figures():

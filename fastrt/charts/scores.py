@@ -102,6 +102,18 @@ class Estimates:
         numbers = np.clip(np.floor((self.values - origin) / width), first, last) - first
         return Bins(origin + (np.arange(first, last + 1) + 0.5) * width, width, numbers.astype(int))
 
+    @property
+    def spiky(self) -> bool:
+        """Whether scores take few values, as on a short form, so that bars would alias them."""
+        return self.persons.fewest == 1 and len(self.distinct) <= min(_MOST_SPIKES, self.size / 5)
+
+    @property
+    def tails_gathered(self) -> bool:
+        """Whether the outermost bars of the distribution stand for scores beyond them."""
+        centres, width, _ = self.bins
+        beyond = np.abs(self.distinct[[0, -1]] - centres[[0, -1]]) > width / 2
+        return bool(beyond.any()) and not self.spiky
+
 
 def _column(scores: Mapping[str, Any], name: str) -> Floats:
     if name not in scores:
@@ -147,15 +159,13 @@ def _cut_marks(found: Estimates) -> list[Mark]:
 
 
 def score_distribution(found: Estimates) -> Chart:
-    """Scores with few values, as from a short form, get a stroke each: bars would alias them."""
     persons, x = found.persons, Axis(found.title)
     weighted = not np.array_equal(persons.mass, persons.frequencies)
     y = Axis("Persons, by weight" if weighted else "Persons", whole=True, limits=(0, None))
     if not found.size:
         return Chart(x, y, _cut_marks(found))
-    spiky = persons.fewest == 1 and len(found.distinct) <= min(_MOST_SPIKES, found.size / 5)
     bins = found.bins
-    if spiky:
+    if found.spiky:
         bins = Bins(found.distinct, 0.0, np.searchsorted(found.distinct, found.values))
     heights = bins.sums(persons.mass) * found.size / persons.mass.sum()
     columns = {"Score": bins.centres, "Persons": heights}
@@ -163,7 +173,7 @@ def score_distribution(found: Estimates) -> Chart:
         "bars", Frame(columns), "Score", "Persons", look=1, width=bins.width, tips=list(columns)
     )
     marks = [bars]
-    if spiky:
+    if found.spiky:
         strokes = Frame(columns | {"Base": 0 * heights})
         marks = [
             Mark("ranges", strokes, "Score", "Persons", "Base", look=1),

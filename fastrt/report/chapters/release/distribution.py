@@ -25,8 +25,17 @@ def summary(measure: Measure, caveat: str = "") -> Iterator[Fact]:
     shown = [p for p in _PERCENTILES if min(p, 100 - p) * own.size >= 100 * own.persons.fewest]
     if shown:
         values = map(measure.text, own.quantiles(np.divide(shown, 100)))
-        parts = [f"{p}% at or below {value}" for p, value in zip(shown, values, strict=True)]
-        yield Fact(f"{measure.title} percentiles", "; ".join(parts))
+        parts = [f"{p}th: {value}" for p, value in zip(shown, values, strict=True)]
+        yield Fact(
+            f"{measure.title} percentiles",
+            f"{'; '.join(parts)}. About half of the persons lie below the 50th, and so on.",
+        )
+
+
+def tails(measure: Measure) -> str:
+    """For the caption of its distribution."""
+    gathers = measure.estimates.tails_gathered
+    return " The outermost bars include everyone beyond them." if gathers else ""
 
 
 def _scale(found: Overview) -> Statement:
@@ -61,7 +70,11 @@ def section(found: Overview, all_of: Measures) -> Iterator[Section]:
     )
     for own in shown:
         title = "Scores" if own.trait is None else own.title
-        parts.append(Figure(title, caption, [score_distribution(own.estimates)], len(shown) == 1))
+        parts.append(
+            Figure(
+                title, caption + tails(own), [score_distribution(own.estimates)], len(shown) == 1
+            )
+        )
     yield Section("distribution", "The scores", parts)
 
 

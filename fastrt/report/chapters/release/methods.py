@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from fastrt.charts import speed as charts
 from fastrt.report.chapters.release.measures import Measures
-from fastrt.report.chapters.release.wording import sample_caveat
+from fastrt.report.chapters.release.wording import BINNED, DOTS, sample_caveat
 from fastrt.report.document import Fact, Facts, Figure, Section, Statement
 from fastrt.report.overview import Overview
 from fastrt.timing.speed import block_speed
@@ -36,10 +36,10 @@ def _figures(found: Overview) -> Iterator[Figure]:
         [charts.speed_by_estimator(data, bank, **tunings)],
     )
     robust = block_speed(data, bank, method, tuning, settings.tol, settings.max_iter)
-    dots = "Each dot is ten or more persons" if found.request.anonymous else "Each dot is a person"
+    dots = BINNED if found.request.anonymous else DOTS
     yield Figure(
         "ML against robust speed",
-        f"{dots}. Off the line, a few unusual times pull ML away.",
+        f"{dots} Off the line, a few unusual times pull ML away.",
         [charts.ml_against_robust(robust, found.request.anonymous)],
     )
     yield Figure(

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastrt.charts import scores as charts
 from fastrt.errors import counted, listing
-from fastrt.report.chapters.release.distribution import summary
+from fastrt.report.chapters.release.distribution import summary, tails
 from fastrt.report.chapters.release.measures import (
     Measure,
     Measures,
@@ -16,7 +16,7 @@ from fastrt.report.chapters.release.measures import (
     correlation,
     fewest,
 )
-from fastrt.report.chapters.release.wording import number, sample_caveat, share
+from fastrt.report.chapters.release.wording import BINNED, DOTS, number, sample_caveat, share
 from fastrt.report.document import Fact, Facts, Figure, Part, Section, Statement
 from fastrt.report.overview import Overview
 from fastrt.scoring.censored import Censored
@@ -92,9 +92,9 @@ def _rapid(found: Overview, all_of: Measures) -> Iterator[Section]:
         f"{share(seen.guessers, 1)} answered {LEAST_SHARE:.0%} or more of their items that fast."
     )
     if found.run.totals.dropped:
-        text += " Those answers were left out of the scores."
+        text += " Rapid answers were left out of the scores."
     elif all_of.abilities:
-        text += " Those answers count in the scores; --rapid drop leaves them out."
+        text += " Rapid answers count in the scores; --rapid drop leaves them out."
     caveat = sample_caveat(found, "These shares")
     yield Section("rapid-answers", "Rapid answers", [Statement(text, caveat)])
 
@@ -119,7 +119,7 @@ def _correlations(found: Overview, speed: Measure, all_of: Measures) -> Iterator
 
 
 def _figures(found: Overview, speed: Measure, all_of: Measures) -> Iterator[Figure]:
-    caption = "How many persons worked at each speed."
+    caption = "How many persons worked at each speed." + tails(speed)
     yield Figure("Speeds", caption, [charts.score_distribution(speed.estimates)])
     data, scores = found.sample.data, columns(found.sample.scores)
     persons = charts.Persons(data.mass(0), data.mass(), speed.estimates.persons.fewest)
@@ -129,9 +129,7 @@ def _figures(found: Overview, speed: Measure, all_of: Measures) -> Iterator[Figu
             charts.abilities(scores, found.bank, persons, own.trait),
         )
         if own.describable:
-            caption = "Dots are persons, thinned where they crowd."
-            if found.request.anonymous:
-                caption = "Each dot is ten or more persons, and grows with their number."
+            caption = BINNED if found.request.anonymous else DOTS
             chart = charts.speed_against_ability(*pair)
             yield Figure(f"Speed against the {own.name}", caption, [chart])
 

@@ -13,6 +13,8 @@ CLUSTERED = (
     "Standard errors take the persons as independent. If whole schools or centres were sampled, "
     "they are too small."
 )
+DOTS = "Dots are persons, thinned where they crowd."
+BINNED = "Each dot is ten or more persons. Those who lie apart are not drawn."
 _FEW_GROUPS = 12
 _FINE_ERROR = 0.01  # A smaller one needs more than two decimals.
 
