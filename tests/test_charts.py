@@ -130,6 +130,13 @@ def test_positions_in_long_data(none):
     assert (times, answers) == ({"q1": 1, "q3": 3, "q10": 4}, {"q1": 1, "q2": 2, "q10": 4})
 
 
+def test_gaps_outlast_the_stacking_of_blocks():
+    block = long_data(
+        [("a", "q1", 1, 9, 1), ("a", "q2", 2, 0, 0), ("a", "q3", 3, 7, 1)], position="step"
+    )
+    assert places(Data.stack([block, block]), 1)[0] == {"q1": 1, "q3": 3}
+
+
 def test_a_missing_row_leaves_a_gap_in_a_fixed_form_that_most_leave_early():
     rows = [(p, f"q{i}", 0, 5 + i, 1) for p in range(9) for i in range(1, 5 if p else 31)]
     data = long_data([row for row in rows if row[:2] != (1, "q2")])
@@ -149,6 +156,9 @@ def test_answers_follow_the_positions_of_wide_data():
     data = fastrt.read(frame, times="rt_*", responses="x_*", position="at_*", as_is="all")
     order = {"b": 1, "c": 2, "a": 3}
     assert places(data)[:2] == (order, order | {"d": 4})
+    frame["rt_c"] = 0
+    data = fastrt.read(frame, times="rt_*", responses="x_*", position="at_*", as_is="all")
+    assert places(data)[:2] == ({"b": 1, "a": 3}, order | {"d": 4})
 
 
 def test_untimed_items_keep_their_column():
