@@ -122,7 +122,7 @@ class Groups:
         yield Listing(_LIST, "Flags by group", "group", list(self._columns(rows)), reasons)
 
     def section(self) -> Section:
-        compared = np.count_nonzero(np.isfinite(self._centres.p))
+        compared = int(np.isfinite(self._centres.p).sum())
         result = "No group could be compared, for lack of tested persons outside it."
         if compared:
             headline = np.count_nonzero(self._raised["any"])

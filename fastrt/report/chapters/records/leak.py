@@ -17,7 +17,7 @@ _INNOCENT = (
 
 
 def _knew(leak: Leak) -> str:
-    return counted(np.count_nonzero(leak.person_chance > KNEW), "person")
+    return counted((leak.person_chance > KNEW).sum(), "person")
 
 
 def finding(leak: Leak) -> Statement:
