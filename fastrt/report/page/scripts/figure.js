@@ -1,21 +1,17 @@
 // Figures, drawn at their real width when they come near the screen, so that no text is scaled.
 
 const STRIP_HEIGHT = 105;
-const DIGIT_WIDTH = 7.5;
 const NEAR = 600; // pixels from the screen
 
 /** A chart's series, and its height and y axis at a width. */
 function laidOut(chart, member, width) {
   const series = seriesOf(chart, member);
   const height = chart.strip ? STRIP_HEIGHT : Math.round(Math.max(220, Math.min(width * 0.52, 300)));
-  const domain = domainOf(chart.y, yValues(series));
-  return { chart, series, height, domain, ticks: ticksOf(chart.y, domain, chart.strip ? 2 : 5) };
+  return { chart, series, height, y: scaleOf(chart.y, "y", series, width, chart.strip ? 2 : 5) };
 }
 
-const widest = (ticks) => DIGIT_WIDTH * (d3.max(ticks, (tick) => tickText(tick).length) ?? 1);
-
-function plotted({ chart, series, height, domain, ticks }, frame, title) {
-  const domains = { x: frame.x.domain, y: domain, yLog: chart.y.log };
+function plotted({ chart, series, height, y }, frame, title) {
+  const domains = { x: frame.x.domain, y: y.domain, yLog: chart.y.log, width: frame.width };
   const svg = Plot.plot({
     ...frame,
     height,
@@ -23,10 +19,10 @@ function plotted({ chart, series, height, domain, ticks }, frame, title) {
     marginBottom: 24,
     className: "plot",
     clip: "frame",
-    y: { ...scaleOf(chart.y, domain, ticks), tickSize: 0, tickPadding: 6 },
+    y: { ...y, tickSize: 0, tickPadding: 6 },
     r: { type: "identity" },
     marks: [
-      Plot.gridY(ticks, { stroke: "#e6eaee", strokeOpacity: 1 }),
+      Plot.gridY(y.ticks, { stroke: "#e6eaee", strokeOpacity: 1 }),
       Plot.frame({ anchor: "bottom", stroke: "#8792a0", clip: false }),
       series.map((own) => PLOT_MARKS[own.kind](own, domains)),
       pointerMark(series, domains),
@@ -97,16 +93,10 @@ class Figure {
 
   /** What a chart shares with its strips, so that they line up. */
   frame(panels) {
-    const axis = this.charts[0].x;
-    const domain = domainOf(axis, xValues(panels.flatMap(({ series }) => series)));
-    const marginLeft = 8 + widest(panels.flatMap(({ ticks }) => ticks));
-    const label = widest(ticksOf(axis, domain, 5));
-    const count = Math.max(2, Math.floor((this.width - marginLeft) / Math.max(70, 1.8 * label)));
-    return {
-      width: this.width,
-      marginLeft,
-      marginRight: Math.max(4, label / 2 - 5),
-      x: { ...scaleOf(axis, domain, ticksOf(axis, domain, count)), tickSize: 4 },
-    };
+    const { width } = this;
+    const marginLeft = 10 + Math.ceil(d3.max(panels, ({ y }) => widestTick(y)));
+    const x = scaleOf(this.charts[0].x, "x", panels.flatMap(({ series }) => series), width - marginLeft);
+    const marginRight = Math.max(4, Math.min(widestTick(x) / 2 - 5, 30));
+    return { width, marginLeft, marginRight, x: { ...x, tickSize: 4 } };
   }
 }

@@ -4,9 +4,11 @@
 const COLOURS = ["#000000", "#0072B2", "#D55E00", "#009E73", "#CC79A7"];
 const DASHES = [null, "7 4", "1.5 3.5", "8 3 1.5 3", "9 3 1.5 3 1.5 3"];
 const SYMBOLS = [d3.symbolCircle, d3.symbolSquare, d3.symbolTriangle, d3.symbolDiamond, d3.symbolWye];
+const OUTLINE = 1.4;
+const BAR_SHADE = 0.6;
 const NAMED_LOOKS = {
   faint: { colour: "#9a9a9a", dash: null, symbol: d3.symbolCircle, width: 1, shade: 0.25 },
-  alert: { colour: "#D55E00", dash: "4 3", symbol: d3.symbolCross, width: 1.8, shade: 0.25 },
+  alert: { colour: "#D55E00", dash: null, symbol: d3.symbolTimes, width: 1.8, shade: 0.25, open: true },
 };
 
 function lookOf(look) {
@@ -14,7 +16,14 @@ function lookOf(look) {
   const turn = look % COLOURS.length;
   // Each round of the colours pairs them with other lines and markers.
   const shape = (look + Math.floor(look / COLOURS.length)) % COLOURS.length;
-  return { colour: COLOURS[turn], dash: DASHES[shape], symbol: SYMBOLS[shape], width: 1.8, shade: 0.18 };
+  return {
+    colour: COLOURS[turn],
+    dash: DASHES[shape],
+    symbol: SYMBOLS[shape],
+    width: 1.8,
+    shade: 0.18,
+    open: look > 0, // whether its marker is an outline
+  };
 }
 
 function addSample(svg, { kind, look }) {
@@ -27,14 +36,18 @@ function addSample(svg, { kind, look }) {
       .attr("stroke-width", look.width)
       .attr("stroke-dasharray", look.dash);
   if (kind === "points") {
-    svg.append("path").attr("d", d3.symbol(look.symbol, 48)()).attr("fill", look.colour);
+    stroked(d3.symbol(look.symbol, 40)())
+      .attr("stroke-dasharray", null)
+      .attr("stroke-width", OUTLINE)
+      .attr("fill", look.open ? "none" : look.colour);
   } else if (kind === "ranges") {
     stroked("M0 -6V6").attr("stroke-dasharray", null);
   } else if (kind === "bars" || kind === "area" || kind === "x_spans") {
-    stroked("M-9 -6H9V6H-9Z")
+    svg
+      .append("path")
+      .attr("d", "M-9 -6H9V6H-9Z")
       .attr("fill", look.colour)
-      .attr("fill-opacity", kind === "bars" ? BAR_SHADE : look.shade)
-      .attr("stroke-width", kind === "bars" ? 1 : 0);
+      .attr("fill-opacity", kind === "bars" ? BAR_SHADE : look.shade);
   } else {
     stroked("M-13 0H13");
   }

@@ -1,8 +1,10 @@
 // From the marks of charts/spec.py to those of Observable Plot.
 
-const POINT_RADIUS = 3.2;
+const RADIUS = 3.3;
+const SMALL_RADIUS = 2.2;
 const MANY_POINTS = 400;
-const BAR_SHADE = 0.4;
+const LONG_LINE = 100; // points, which are thinner
+const NARROW_BAR = 4; // pixels, below which bars touch
 
 /** A member's rows of a mark. What an axis cannot place is NaN, which leaves a gap. */
 function pointsOf(mark, chart, member) {
@@ -11,12 +13,15 @@ function pointsOf(mark, chart, member) {
   if (!first) return [];
   const array = (values) => (values ? stored(values.array) : []);
   const [xs, ys, y2s, codes, aparts, sizes] = [x, y, y2, series, apart, size].map(array);
-  const placed = (value, axis) => (Number.isFinite(value) && !(axis.log && value <= 0) ? value : NaN);
+  const placed = (value, axis, channel) => {
+    const isBlank = !Number.isFinite(value) || ("names" in channel && value < 0);
+    return isBlank || (axis.log && value <= 0) ? NaN : value;
+  };
   return memberRows(stored(mark.starts), member, array(first).length).map((row) => ({
     row,
-    x: placed(xs[row], chart.x),
-    y: placed(ys[row], chart.y),
-    y2: mark.kind === "bars" && !y2 ? 0 : placed(y2s[row], chart.y),
+    x: placed(xs[row], chart.x, x),
+    y: placed(ys[row], chart.y, y),
+    y2: mark.kind === "bars" && !y2 ? 0 : placed(y2s[row], chart.y, y2),
     code: codes[row],
     apart: aparts[row] ?? 0,
     size: size ? (sizes[row] ?? 0) : 1,
@@ -27,7 +32,7 @@ function pointsOf(mark, chart, member) {
 function seriesOf(chart, member) {
   return chart.marks.flatMap((mark) => {
     const { x, y, series } = mark.channels;
-    const shared = { kind: mark.kind, width: mark.width, tips: mark.tips };
+    const shared = { kind: mark.kind, width: mark.width, tips: mark.tips, channels: mark.channels };
     const points = pointsOf(mark, chart, member);
     const isPlaced = (point) => !(x && Number.isNaN(point.x)) && !(y && Number.isNaN(point.y));
     if (!series) {
@@ -53,32 +58,38 @@ const strokeOf = (look) => ({
 const sides = (width) => ({ x1: ({ x }) => x - width / 2, x2: ({ x }) => x + width / 2 });
 
 const PLOT_MARKS = {
-  line: ({ points, look }) => Plot.line(points, { x: "x", y: "y", z: "apart", ...strokeOf(look) }),
-  points: ({ points, look }) =>
-    Plot.dot(points, {
+  line: ({ points, look }) => {
+    const longest = d3.max(d3.rollup(points, ({ length }) => length, ({ apart }) => apart).values());
+    const strokeWidth = longest > LONG_LINE ? Math.min(look.width, 1.2) : look.width;
+    return Plot.line(points, { x: "x", y: "y", z: "apart", ...strokeOf(look), strokeWidth });
+  },
+  points: ({ points, look }, { width }) => {
+    const crowded = points.length > width / 3 && look !== NAMED_LOOKS.alert;
+    const radius = crowded ? SMALL_RADIUS : RADIUS;
+    return Plot.dot(points, {
       x: "x",
       y: "y",
-      r: ({ size }) => POINT_RADIUS * Math.sqrt(size),
+      r: ({ size }) => radius * Math.sqrt(size),
       symbol: look.symbol,
-      fill: look.colour,
-      fillOpacity: points.length > MANY_POINTS ? 0.45 : 0.85,
-    }),
+      ...(look.open ? { stroke: look.colour, strokeWidth: OUTLINE } : { fill: look.colour }),
+      opacity: points.length > MANY_POINTS ? 0.55 : 0.9,
+    });
+  },
   ranges: ({ points, look }) =>
     Plot.ruleX(points, { x: "x", y1: "y", y2: "y2", stroke: look.colour, strokeWidth: 1.2 }),
-  bars: ({ points, look, width }, { y: [bottom], yLog }) =>
+  bars: ({ points, look, width }, { x: [left, right], y: [bottom], yLog, width: room }) =>
     Plot.rect(points, {
       ...sides(width),
       y1: ({ y2 }) => (yLog && y2 === 0 ? bottom : y2),
       y2: "y",
-      ...strokeOf(look),
-      strokeWidth: 0.6,
+      insetLeft: (room * width) / (right - left) < NARROW_BAR ? 0 : 1,
       fill: look.colour,
       fillOpacity: BAR_SHADE,
     }),
   area: ({ points, look }) =>
     Plot.areaY(points, { x: "x", y1: "y", y2: "y2", z: "apart", fill: look.colour, fillOpacity: look.shade }),
-  x_rules: ({ points, look }) => Plot.ruleX(points, { x: "x", ...strokeOf(look) }),
-  y_rules: ({ points, look }) => Plot.ruleY(points, { y: "y", ...strokeOf(look) }),
+  x_rules: ({ points, look }) => Plot.ruleX(points, { x: "x", ...strokeOf(look), strokeWidth: 1.2 }),
+  y_rules: ({ points, look }) => Plot.ruleY(points, { y: "y", ...strokeOf(look), strokeWidth: 1.2 }),
   x_spans: ({ points, look, width }) =>
     Plot.rect(points, { ...sides(width), fill: look.colour, fillOpacity: look.shade }),
   diagonal: ({ look }, { x, y }) => {
