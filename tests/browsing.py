@@ -6,6 +6,7 @@ import io
 import os
 import shutil
 import subprocess
+import unicodedata
 
 import numpy as np
 import pytest
@@ -120,7 +121,7 @@ class Browser:
         path = self.folder / "printed.pdf"
         path.write_bytes(base64.b64decode(self.driver.print_page()))
         text = subprocess.check_output([program("pdftotext"), "-layout", path, "-"])
-        return text.decode().split("\f")[:-1]
+        return unicodedata.normalize("NFKC", text.decode()).split("\f")[:-1]  # no ligatures
 
 
 HOSTILE = [

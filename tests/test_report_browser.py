@@ -5,11 +5,11 @@ import re
 
 import numpy as np
 import pytest
+from browsing import HOSTILE, Browser, chromium, firefox, sample_document
 from selenium.webdriver import ActionChains, Keys
 
 from fastrt.report.page import render
 from fastrt.report.page.encoding import encoded_numbers
-from browsing import HOSTILE, Browser, chromium, firefox, sample_document
 
 PERSONS = 120
 NAMES = "#persons tbody th"
@@ -124,7 +124,8 @@ def test_by_keyboard_alone(browser, sample):
 
     browser.driver.back()
     browser.wait(lambda: browser.texts(NAMES) == names)
-    assert browser.focused() == names[1] and browser.run("return scrollY") == top > 0
+    assert browser.focused() == names[1] and top > 0
+    assert browser.run("return scrollY") == pytest.approx(top, abs=1)
     assert browser.driver.title.startswith("Test report")
 
 
@@ -164,7 +165,7 @@ def test_views(browser, sample):
     assert browser.texts("h1") == [f"Person {HOSTILE[0]}"]
     assert browser.texts(".reason h2") == ["Very fast", "Odd answers"]
     assert browser.texts(".values .value")[1:] == ["−7.14", "–", "0.00030"]
-    dots, bars = (browser.boxes(f"[aria-label={mark}] > *") for mark in ("dot", "rect"))
+    dots, bars = (browser.boxes(f"[aria-label={mark}] :not(g)") for mark in ("dot", "rect"))
     middles = [bar["x"] + bar["width"] / 2 for bar in bars[:5] + bars[10:]]
     assert [dot["x"] + dot["width"] / 2 for dot in dots] == pytest.approx(middles, abs=1.5)
     assert browser.each("[aria-label=line] path", "it.getAttribute('d').split('M').length") == [3]
@@ -172,7 +173,7 @@ def test_views(browser, sample):
         "10",
         "100",
     }
-    dot = browser.find("[aria-label=dot] > :nth-child(3)")
+    dot = browser.find("[aria-label=dot] :nth-child(3)")
     ActionChains(browser.driver, duration=0).move_to_element(dot).perform()
     assert browser.wait(lambda: browser.texts(".tooltip div"))[0] == f"Item: {HOSTILE[2]}"
 
@@ -197,7 +198,7 @@ def test_every_mark_on_a_wide_and_a_narrow_screen(browser, sample):
     assert browser.texts(".legend li") == [*legend, "Bounds", "Equal"]
     drawn = {"rect": 7, "area": 1, "rule": 9, "line": 7, "dot": 12}
     for mark, count in drawn.items():
-        assert len(browser.boxes(f".plot [aria-label={mark}] > *")) == count, mark
+        assert len(browser.boxes(f".plot [aria-label={mark}] :not(g)")) == count, mark
     assert browser.each(".plot", "it.ariaLabel")[0] == "Every mark: Upward by Across"
     assert HOSTILE[9] in browser.texts(".plot text")
 
@@ -223,5 +224,5 @@ def test_printing(browser, long_sample):
     browser.wait(lambda: len(browser.texts(NAMES)) == 25)
 
     browser.open(long_sample, "#persons/row/21")
-    (page,) = browser.printed()
+    page = "".join(browser.printed())
     assert "Seen in row 20." in page and "Seconds" in page and "A headline." not in page

@@ -3,7 +3,8 @@
 const RADIUS = 3.3;
 const SMALL_RADIUS = 2.2;
 const MANY_POINTS = 400;
-const LONG_LINE = 100; // points, which are thinner
+const MANY_LINES = 20;
+const LONG_LINE = 100; // points, beyond which a line is thinner
 const NARROW_BAR = 4; // pixels, below which bars touch
 
 /** A member's rows of a mark. What an axis cannot place is NaN, which leaves a gap. */
@@ -59,9 +60,15 @@ const sides = (width) => ({ x1: ({ x }) => x - width / 2, x2: ({ x }) => x + wid
 
 const PLOT_MARKS = {
   line: ({ points, look }) => {
-    const longest = d3.max(d3.rollup(points, ({ length }) => length, ({ apart }) => apart).values());
-    const strokeWidth = longest > LONG_LINE ? Math.min(look.width, 1.2) : look.width;
-    return Plot.line(points, { x: "x", y: "y", z: "apart", ...strokeOf(look), strokeWidth });
+    const lines = new Set(points.map(({ apart }) => apart)).size;
+    return Plot.line(points, {
+      x: "x",
+      y: "y",
+      z: "apart",
+      ...strokeOf(look),
+      strokeWidth: points.length / lines > LONG_LINE ? Math.min(look.width, 1.3) : look.width,
+      strokeOpacity: look === NAMED_LOOKS.faint && lines > MANY_LINES ? 0.3 : 1,
+    });
   },
   points: ({ points, look }, { width }) => {
     const crowded = points.length > width / 3 && look !== NAMED_LOOKS.alert;
