@@ -76,7 +76,10 @@ def reading(own: Inputs) -> Calls:
         "save csv": partial(scores.save, "out.csv"),
         "save xlsx": partial(scores.save, "out.xlsx"),
         "bank save and load": lambda: (own.bank.save("out.json"), ItemBank.load("out.json")),
-        "bank to and from a table": lambda: ItemBank.from_table(own.bank.to_table().to_pandas()),
+        "bank to and from a table": lambda: (
+            own.bank.to_table("b.csv"),
+            ItemBank.from_table("b.csv"),
+        ),
         "simulate.exam": own.simulated,
         "simulate.adaptive": partial(simulate.adaptive, own.size[0], 10 * own.size[1]),
     }
@@ -206,4 +209,5 @@ def main(pattern: str = "") -> None:
     print(markdown_table(header, ([name, *cells] for name, cells in rows.items())))
 
 
-main(*sys.argv[1:])
+if __name__ == "__main__":
+    main(*sys.argv[1:])
