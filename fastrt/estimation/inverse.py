@@ -1,5 +1,7 @@
 """The inverse of a matrix that should be positive definite."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from fastrt.runtime.arrays import Floats
@@ -7,6 +9,8 @@ from fastrt.runtime.compile import serial
 
 # Below this size, LAPACK's work is less than the cost of calling it.
 _SMALL = 48
+# From here on, a matrix is worth a look at its pattern, and importing SciPy.
+_LARGE = 500
 
 
 @serial
@@ -29,13 +33,69 @@ def _sweep(matrix: Floats) -> bool:
     return True
 
 
+class _Arrow(NamedTuple):
+    """The inverse of [[A, B], [Bᵀ, D]] with D tridiagonal, as the parameters of many groups give.
+
+    It is U S⁻¹ Uᵀ plus D⁻¹ in the last corner, where U = [I; −D⁻¹Bᵀ] and S = A − B D⁻¹Bᵀ.
+    """
+
+    u: Floats
+    scaled: Floats  # S⁻¹ Uᵀ
+    corner: Any  # D⁻¹, sparse and of the whole's size
+
+    def inverse(self) -> Floats:
+        whole, entries = self.u @ self.scaled, self.corner.tocoo()
+        whole[entries.row, entries.col] += entries.data
+        return whole
+
+    def times(self, matrix: Floats) -> Floats:
+        product = self.corner @ matrix
+        product += self.u @ (self.scaled @ matrix)
+        return product
+
+
+def _arrow(matrix: Floats) -> _Arrow | None:
+    """None if the matrix is small or has no such pattern. Raises unless it is positive definite."""
+    if (size := len(matrix)) < _LARGE:
+        return None
+    reach = size - 1 - (matrix != 0)[:, ::-1].argmax(axis=1)
+    head = 1 + int(np.flatnonzero(reach > np.arange(size) + 1).max(initial=0))
+    if 2 * head > size:
+        return None
+    from scipy import linalg, sparse
+
+    bands = [np.append(0, matrix.diagonal(1)[head:]), matrix.diagonal()[head:]]
+    corner = sparse.csr_array(linalg.solveh_banded(bands, np.eye(size - head, order="F")))
+    u = np.vstack([np.eye(head), -(corner @ matrix[head:, :head])])
+    scaled = linalg.cho_solve(linalg.cho_factor(matrix[:head] @ u), u.T)
+    return _Arrow(u, scaled, sparse.block_diag([sparse.csr_array((head, head)), corner], "csr"))
+
+
+def _large_inverse(matrix: Floats) -> Floats:
+    from scipy import linalg
+
+    if (arrow := _arrow(matrix)) is not None:
+        return arrow.inverse()
+    upper = linalg.lapack.dpotri(linalg.cholesky(matrix), overwrite_c=True)[0]
+    return upper.T + np.triu(upper, 1)
+
+
 def positive_inverse(matrix: Floats) -> Floats | None:
     """None unless the symmetric `matrix` is positive definite."""
     if len(matrix) <= _SMALL:
         inverse = matrix.copy()
         return inverse if _sweep(inverse) else None
     try:
+        if len(matrix) >= _LARGE:
+            return _large_inverse(matrix) if np.isfinite(matrix).all() else None
         np.linalg.cholesky(matrix)
     except np.linalg.LinAlgError:
         return None
     return np.linalg.inv(matrix)
+
+
+def sandwich(matrix: Floats, inverse: Floats, filling: Floats) -> Floats:
+    """`inverse` is that of `matrix`, and `filling` is symmetric."""
+    if (arrow := _arrow(matrix)) is None:
+        return inverse @ filling @ inverse
+    return arrow.times(np.ascontiguousarray(arrow.times(filling).T))

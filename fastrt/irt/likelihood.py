@@ -27,6 +27,7 @@ from fastrt.runtime.blocks import Blocks
 _STEEPEST, _STEEPEST_IN_LONG_TESTS = 25.0, 10.0
 _HALF_RELIABLE = 6.0  # items of two scores, in a typical test
 _LARGEST_LOG_SD = 6.0
+_NO_PRIOR = np.zeros((0, 0))
 MOST_PARAMETERS = 2 * MAX_HESSIAN_ITEMS  # slopes and steps, for a whole Hessian
 
 
@@ -94,9 +95,14 @@ class Likelihood(Objective):
     def start(self) -> Floats:
         return self.map.select(self.map.initial)
 
+    @property
+    def precision(self) -> Floats:
+        """The prior's, by value. Empty without one."""
+        return _NO_PRIOR if self.prior is None else self.map.spread(self.prior.precision)
+
     def _add_prior(self, blocks: Floats) -> Floats:
         if self.prior is not None:
-            np.einsum("iaa->ia", blocks)[:] += self.map.spread(self.prior.precision)
+            np.einsum("iaa->ia", blocks)[:] += self.precision
         return blocks
 
     def rough(self, x: Floats) -> Point | None:
@@ -123,7 +129,15 @@ class Likelihood(Objective):
 
     def _em_step(self, terms: Terms, vector: Floats) -> Floats:
         moves = self.moves(terms.values)
-        return em_step(self.design.slots, terms.blocks, moves, self.ridge, self.reliability, vector)
+        return em_step(
+            self.design.slots,
+            terms.blocks,
+            moves,
+            self.precision,
+            self.ridge,
+            self.reliability,
+            vector,
+        )
 
     def tables(self, terms: Terms) -> Tables:
         if terms.tables is None:

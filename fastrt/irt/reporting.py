@@ -72,12 +72,18 @@ def _matrices(problem: Problem, whole: Floats, scales: Floats | None) -> Floats:
     order, parameters = _cov_order(problem.objective.design), whole.shape[1]
     if problem.set_aside:
         order = np.nan_to_num(_spread(problem, order.T).T, nan=-2).astype(int)
-    padded = np.zeros((2, parameters + 2, parameters + 2))
-    padded[:, :-2, :-2] = whole
-    if scales is not None:
-        padded[:, :-2, :-2] *= np.outer(*[problem.objective.map.select(scales)] * 2)
-    padded[:, -2] = padded[:, :, -2] = np.nan
-    return padded.take(order.ravel(), 1).take(order.ravel(), 2)
+    order = order.ravel()
+    places = np.maximum(order, 0)
+    picked = (
+        whole.take(places, 1).take(places, 2)
+        if parameters
+        else np.zeros((2, len(order), len(order)))
+    )
+    if scales is not None and parameters:
+        picked *= np.outer(*[problem.objective.map.select(scales)[places]] * 2)
+    for blank, value in ((order == -1, 0.0), (order == -2, np.nan)):  # fixed, and set aside
+        picked[:, blank] = picked[:, :, blank] = value
+    return picked
 
 
 def _scales(items: Items, values: Floats, sign: float) -> Floats | None:

@@ -33,13 +33,13 @@ def summed(parts: Floats) -> Floats:
 
 def table_parts(block: Patterns, table: Floats) -> int:
     """Each part has its own tables, and large ones cost fresh memory."""
-    each = len(table) * (16 if table.size < LARGE else 80)
+    each = len(table) * (16 if table.size < LARGE // 16 else 80)
     return parts_for(len(block.packed.departures), max(1 << 14, each), 16)
 
 
 def _matrix_parts(block: Patterns, parameters: int) -> int:
     """Each part has its own square sums, so long tests get fewer."""
-    most = 16 if parameters < 200 else 8 if parameters < 600 else 4
+    most = 16 if parameters < 200 else 8 if parameters < 600 else 4 if parameters < 1500 else 2
     return parts_for(len(block.packed.departures), 1 << 13, most)
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastrt.estimation.inverse import sandwich
 from fastrt.estimation.objective import Estimate
 from fastrt.irt.likelihood import Likelihood
 from fastrt.irt.patterns import Patterns
@@ -40,5 +41,5 @@ def covariances(objective: Likelihood, estimate: Estimate) -> Covariances | None
     products = estimate.curvature.products
     if objective.prior is not None:
         products = products + np.diag(objective.unit * objective.prior.precision)
-    whole = np.array([inverse, inverse @ products @ inverse])
+    whole = np.array([inverse, sandwich(estimate.curvature.information, inverse, products)])
     return Covariances(objective.design.own_blocks(whole[int(objective.weighted)]), whole)

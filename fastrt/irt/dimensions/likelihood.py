@@ -76,7 +76,13 @@ class Multidimensional(Likelihood):
         """Each trait's items also shift and stretch as one, and the traits' do so together."""
         no_moves = np.zeros((0, *terms.values.shape))
         step = em_step(
-            self.design.slots, terms.blocks, no_moves, self.ridge, self.reliability, vector
+            self.design.slots,
+            terms.blocks,
+            no_moves,
+            self.precision,
+            self.ridge,
+            self.reliability,
+            vector,
         )
         on_trait = self.layout.traits[np.nonzero(self._item_free)[0]] == np.c_[: self.count]
         shifts, stretches = (

@@ -133,7 +133,7 @@ def climb(
         _scale_moves(task, state.values, moves)
         unwind(history, count, fall, shares)
         direction = expanded_step(
-            task.slots, state.blocks, moves, task.ridge, task.reliability, fall
+            task.slots, state.blocks, moves, task.precision, task.ridge, task.reliability, fall
         )
         rewind(history, count, direction, shares)
         if not dot(direction, direction) < np.inf:

@@ -28,7 +28,7 @@ from fastrt.irt.kernels.scores import (
 from fastrt.runtime.arrays import Floats, Ints
 from fastrt.runtime.compile import Kernel, helper, inlined
 from fastrt.runtime.numerics import add_to, aligned_copy, scratch
-from fastrt.runtime.simd import LANES, lane_sum, load, splat, store
+from fastrt.runtime.simd import LANES, absolute, lane_sum, load, splat, store
 
 _PRODUCT = PRESENT + 1
 _BATCH = 1024  # rows whose pairs of departures are counted together
@@ -71,6 +71,21 @@ def _add_dots(
         for node in range(window.low, window.high, LANES):
             total += load(left, line, node) * load(right, first + np.int64(offset), node)
         out[np.uint64(places[offset])] += lane_sum(total)
+
+
+@helper
+def _next_stretch(sums: Floats, first: int, rows: int, window: Window) -> tuple[int, int]:
+    """The next rows from `first` on that are not all 0. A run touches few of many groups."""
+    start = rows
+    for row in range(first, rows):
+        size = splat(0.0)
+        for node in range(window.low, window.high, LANES):
+            size += absolute(load(sums, row, node))
+        if lane_sum(size) != 0.0:
+            start = min(start, row)
+        elif start < rows:
+            return start, row
+    return start, rows
 
 
 @helper
@@ -220,9 +235,13 @@ def score_products(
         finish_sums(tables.lines, base, shared, covered, 0.5, work, sums)
         for layer in range(len(out)):
             summed = sums.averaged[layer - 1] if layer else sums.scores
-            for line in range(shared):
-                target = out[layer, base.places[line]]
-                _add_dots(tables.lines, base.sources[line], summed, 0, everyone, covered, target)
+            start, stop = _next_stretch(summed, 0, len(everyone), covered)
+            while start < stop:
+                places = everyone[start:stop]
+                for line in range(shared):
+                    source, target = base.sources[line], out[layer, base.places[line]]
+                    _add_dots(tables.lines, source, summed, start, places, covered, target)
+                start, stop = _next_stretch(summed, stop, len(everyone), covered)
         clear_sums(covered, work, sums)
         rebase_lines(packed, outcomes, slots, run, 0.0, tables.lines, line_changes, base)
         restore(packed, outcomes, run, table, changes)

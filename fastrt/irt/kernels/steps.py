@@ -25,12 +25,19 @@ def _solve_block(system: Floats, size: int, kept: float) -> None:
 
 @allocating
 def expanded_step(
-    slots: Slots, blocks: Floats, moves: Floats, ridge: float, reliability: float, vector: Floats
+    slots: Slots,
+    blocks: Floats,
+    moves: Floats,
+    precision: Floats,
+    ridge: float,
+    reliability: float,
+    vector: Floats,
 ) -> Floats:
     """`vector` times a rough inverse of the information.
 
     That is each item's own block, plus the directions in which EM crawls. Each of `moves` changes
-    the values as shifting or stretching the trait does, and only those held fixed resist it.
+    the values as shifting or stretching the trait does, and only those held fixed resist it,
+    with the prior, whose `precision` is by value or empty.
     EM overrates what is known of a slope, whose regressor has only this `reliability`.
     """
     width, step = blocks.shape[1], np.zeros(len(vector))
@@ -55,6 +62,9 @@ def expanded_step(
                 fixed[column] = move[item, column]
             for slot in range(slots.first[item], slots.first[item + 1]):
                 along += fixed[slots.columns[slot]] * vector[slots.places[slot]]
+                if len(precision):
+                    column = slots.columns[slot]
+                    resistance += precision[item, column] * fixed[column] ** 2
                 fixed[slots.columns[slot]] = 0.0
             for row in range(width):
                 for column in range(width):
