@@ -18,7 +18,7 @@ from fastrt.io.inputs import check_bank, kept_blocks
 from fastrt.io.marking import with_marking
 from fastrt.io.options import as_list
 from fastrt.io.selection import select_items
-from fastrt.io.sitting import Overrides, under_rules
+from fastrt.io.sitting import Overrides, codes_checked, under_rules
 from fastrt.model.bank import ItemBank
 from fastrt.model.rules import Rules
 from fastrt.runtime.blocks import Blocks
@@ -149,6 +149,9 @@ def calibrate(
         check_bank(anchors)
     data, options, notes = with_marking(data, options, anchors)
     blocks = kept_blocks(data, options, scores=model is not None)
+    declared = next(iter(blocks.map(attrgetter("declared"))))
+    if anchors is not None and anchors.declared is not None:
+        list(codes_checked(blocks, anchors).map(len))
     rules, remarks = _rules(blocks, anchors, Overrides(unscored, scale, cuts))
     model = "2pl" if model is None else model
     kinds = next(iter(blocks.map(attrgetter("kinds"))))
@@ -175,8 +178,9 @@ def calibrate(
         thresholds = thresholds or find_thresholds(blocks, rapid_threshold, anchors)
         seconds = [thresholds.get(name, np.nan) for name in bank.names]
         bank = bank.replace(rapid=rapid, rapid_threshold=seconds)
-    if rules.keywords() or notes:
-        bank = bank.replace(**rules.keywords(), notes=bank.notes + notes + remarks)
+    if rules.keywords() or notes or declared:
+        notes = bank.notes + notes + remarks
+        bank = bank.replace(**rules.keywords(), declared=declared, notes=notes)
     if not nulls:
         return bank
     from fastrt.security.null_fit import FEWEST_PERSONS, fit_nulls

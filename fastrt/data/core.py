@@ -12,6 +12,7 @@ from fastrt.choices import MAX_ITEMS
 from fastrt.data import values
 from fastrt.data.answers import Choices, Key
 from fastrt.data.cells import Cells
+from fastrt.data.declared import Declared
 from fastrt.data.persons import as_covariates, as_group, join_columns
 from fastrt.data.seconds import AUTO, Seconds, by_item, by_name, check_named, checked_seconds
 from fastrt.data.stacking import stacked
@@ -79,6 +80,7 @@ class Data:
     key: Key | None = None  # each item's right answers, normalised, or else `SCORED`
     omits: str = "missing"
     omitted: int = 0  # the answers that `omits` counted as wrong
+    declared: Declared | None = None  # the codes for no answer that were named in reading
     counts_were_weights: bool = False  # given as weights, but read as frequencies
     # By person: Arrow text with nulls for missing, or for a numeric covariate floats with NaN.
     kept: Mapping[str, Any] = field(default_factory=dict)

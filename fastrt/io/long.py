@@ -179,6 +179,7 @@ def _bucket_block(bucket: Bucket) -> Data:
         source=plan.source,
         as_is=tuple(plan.options.as_is),
         unit=plan.options.unit,
+        declared=plan.options.declared,
     )
 
 

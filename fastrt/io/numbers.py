@@ -27,7 +27,7 @@ _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _TICKS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
-def _to_seconds(times: Array, unit: str) -> Array:
+def to_seconds(times: Array, unit: str) -> Array:
     if unit == "log":
         with np.errstate(over="ignore"):
             return np.exp(times, dtype=float)
@@ -183,7 +183,7 @@ def plainly_spelt(piece: Piece, number: int, text: Any) -> Any:
     return pc.if_else(marked, _Column(piece, number, "other", []).with_points(text, numbers), text)
 
 
-def _split_codes(codes: list[str]) -> tuple[dict[str, float], list[str]]:
+def split_codes(codes: list[str]) -> tuple[dict[str, float], list[str]]:
     numeric = {}
     for code in codes:
         with suppress(ValueError):
@@ -200,7 +200,7 @@ def read_numbers(
 ) -> Array:
     """Rows by columns, with NaN for missing. `missing` counts the codes that were replaced."""
     missing = Counter() if missing is None else missing
-    numeric, words = _split_codes(getattr(piece.plan.options, f"missing_{role}", []))
+    numeric, words = split_codes(getattr(piece.plan.options, f"missing_{role}", []))
     arrays = batch.select(list(map(str, columns))).columns
     for index, array in enumerate(arrays):
         if not _is_number(array.type) or array.type == pa.float16():
@@ -228,7 +228,7 @@ def checked_measure(
     cells, unit = Cells.dense(numbers), piece.plan.options.unit
     if kind == "responses":
         return values.as_responses(cells, place).values
-    times = _to_seconds(numbers, unit)
+    times = to_seconds(numbers, unit)
     lowest = np.fmin.reduce(times, axis=None, initial=np.inf)
     if lowest < 0 and piece.plan.options.negative_times == "missing":
         missing["negative times"] += int(np.count_nonzero(times < 0))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from fastrt.choices import MAX_CODE, OMITS, REPEATS, UNITS
+from fastrt.data.declared import Declared
 from fastrt.data.seconds import AUTO, checked_seconds
 from fastrt.errors import InputError, check_choice, listing
 
@@ -109,6 +110,10 @@ class ReadOptions:
         """All codes for no answer."""
         omits = [code for code in self.omit_codes if code.lower() != BLANK]
         return list(dict.fromkeys(self.missing_responses + omits))
+
+    @property
+    def declared(self) -> Declared | None:
+        return Declared.of(self.missing_times, self.missing_responses, self.omit_codes, self.unit)
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "ReadOptions":

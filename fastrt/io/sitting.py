@@ -87,6 +87,14 @@ def _without_new_items(block: Data, bank: ItemBank, entries: list[Any]) -> Data:
     return replace(block, **measures)
 
 
+def codes_checked(blocks: Blocks[Data], bank: ItemBank | None) -> Blocks[Data]:
+    if bank is None or bank.declared is None:
+        return blocks
+    from fastrt.io.forgotten import with_codes_checked
+
+    return blocks.map(with_codes_checked, bank.declared)
+
+
 def sitting_blocks(
     source: Any, options: dict[str, Any], bank: ItemBank, unscored: Any = None
 ) -> tuple[Blocks[Data], list[str]]:
@@ -100,6 +108,7 @@ def sitting_blocks(
         options = {**options, "exclude": [*as_list(options.get("exclude")), *new]}
     source, options, notes = with_marking(source, options, bank)
     blocks = as_blocks(source, options, bank)
+    blocks = codes_checked(blocks, bank)
     if new and not excluded:
         blocks = blocks.keep()
         select_items(new, united(blocks.map(attrgetter("items"))), "--unscored")

@@ -105,5 +105,6 @@ def wide_block(piece: Piece) -> Data:
         source=plan.source,
         as_is=tuple(plan.options.as_is),
         unit=plan.options.unit,
+        declared=plan.options.declared,
     )
     return with_scores(block, rows.answers, plan) if plan.as_labels else block

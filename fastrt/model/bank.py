@@ -12,6 +12,7 @@ import numpy as np
 from fastrt.choices import RAPID, TIME_METHODS
 from fastrt.data.cells import Cells
 from fastrt.data.core import KINDS, Kind, check_names
+from fastrt.data.declared import Declared
 from fastrt.data.results import FixedDict, FixedList, Result
 from fastrt.errors import InputError, check_choice, counted, listing
 from fastrt.model.arrays import ARRAYS, SECONDS, parameter_arrays
@@ -30,7 +31,10 @@ T = TypeVar("T")
 
 # How messages name the parameters that each measure needs.
 NEEDS: dict[Kind, str] = {"times": "alpha and beta", "responses": "slope and intercept"}
-_SETTINGS = ("speed_sd", "speed_population", "steadiness", "rapid", "time_method", "nulls", "notes")
+_SETTINGS = (
+    *("speed_sd", "speed_population", "steadiness", "rapid", "time_method"),
+    *("declared", "nulls", "notes"),
+)
 _FIXED = "An ItemBank cannot be changed. Make another with bank.replace({}=...)."
 _REMEMBERED = 16
 
@@ -71,6 +75,7 @@ class ItemBank(Result):
     guessing_se: Any
     population: Population
     rules: Rules
+    declared: Declared | None  # the codes for no answer in the data that it was calibrated on
     speed_sd: float | None  # of all groups together
     speed_population: Population | None
     time_method: str
@@ -99,6 +104,7 @@ class ItemBank(Result):
         cuts: Mapping[Any, float | None] | None = None,
         key: Mapping[Any, Any] | None = None,
         omits: str = "missing",
+        declared: Declared | None = None,
         rapid: str = "keep",
         steadiness: float | None = None,
         speed_sd: float | None = None,
@@ -141,6 +147,7 @@ class ItemBank(Result):
             speed_population=speed_population,
             steadiness=checked_steadiness(steadiness),
             rapid=rapid,
+            declared=declared,
             time_method=time_method,
             nulls=FixedDict({name: FixedList(own) for name, own in (nulls or {}).items()}),
             notes=FixedList(map(str, notes)),

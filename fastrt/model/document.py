@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastrt.data.declared import Declared
 from fastrt.errors import InputError
 from fastrt.model.population import Population
 from fastrt.model.rules import Rules
@@ -44,9 +45,11 @@ def _entries(column: Any) -> list[Any]:
 
 def _stated(keywords: dict[str, Any]) -> dict[str, Any]:
     """The settings that a document has only where they say something."""
-    stated = {"rapid": "drop"} if keywords["rapid"] == "drop" else {}
+    stated: dict[str, Any] = {"rapid": "drop"} if keywords["rapid"] == "drop" else {}
     if (steadiness := keywords.get("steadiness")) is not None:
         stated["steadiness"] = _INFINITE if steadiness == math.inf else steadiness
+    if (declared := keywords.get("declared")) is not None:
+        stated["declared"] = declared._asdict()
     return stated
 
 
@@ -118,6 +121,7 @@ def from_document(document: dict[str, Any]) -> dict[str, Any]:
         "speed_sd": document["speed_sd"],
         "steadiness": math.inf if steadiness == _INFINITE else steadiness,
         "rapid": document.get("rapid", "keep"),
+        "declared": (codes := document.get("declared")) and Declared.of(**codes),
         "time_method": document["time_method"],
         "nulls": nulls,
         "notes": document["notes"],
