@@ -183,7 +183,15 @@ class Job(ExitStack):
             raise click.BadParameter(
                 "applies to parameter tables, not to JSON banks", param_hint="--scaling"
             )
-        return open_bank(path, self.given) if path else None
+        try:
+            return open_bank(path, self.given) if path else None
+        except InputError as error:
+            if "--decimal" not in str(error):
+                raise
+            raise InputError(
+                f"{error} Here --decimal describes the data, so first give the table and its own "
+                "--decimal to `fastrt convert`."
+            ) from None
 
     def calibrate(self, blocks: "Blocks[Data]", nulls: bool) -> "ItemBank":
         from fastrt.calibration import calibrate
