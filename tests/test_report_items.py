@@ -14,6 +14,7 @@ from fastrt.report.chapters.items import chapter
 from fastrt.report.document import Figure, Inset, Link, Listing, Section
 from fastrt.report.overview import overview
 from fastrt.report.request import Request
+from fastrt.runtime.blocks import Blocks
 from fastrt.scoring.scores import planned
 
 
@@ -93,7 +94,7 @@ def test_a_wrong_key_holds_the_scores(letters, model):
     found = Items(miskeyed(letters), model=model)
     assert found.answer.state == "hold"
     assert found.having("key") == found.having("distractor") == [3]
-    assert found.listing.reasons[0].name == "key" and found.columns["priority"].codes[3] == 0
+    assert found.listing.reasons[0].name == "key" and found.columns["priority"][3] == 1
     assert f"{(letters.Q3 == 'A').mean():.0%} chose A" in found.reasons["distractor"].details[3]
     options, own = found.view["Options"], found.frame("Who chose each option", 3)
     shares = next(column.values for column in options.columns if column.name == "share")
@@ -165,6 +166,20 @@ def test_true_items_look_true_on_short_and_adaptive_tests(adaptive):
     assert ((own["Low"] <= own["Expected"]) & (own["Expected"] <= own["High"])).mean() > 0.94
 
 
+@pytest.mark.parametrize("labelled", [False, True])
+def test_unequal_booklets_make_no_misfit_and_hide_no_drift(labelled):
+    bank, booklet = exact_bank(24), np.arange(9000) // 3000
+    responses = answers(bank, abilities(9000) + 1 - booklet)
+    place = np.arange(24) - 7 * booklet[:, None]
+    responses[(place < 0) | (place >= 10)] = np.nan
+    data = fastrt.Data.from_arrays(responses=responses, group=booklet if labelled else "booklet")
+    own = fastrt.fit_irt(data).bank
+    assert Items(data, own).answer.state == "clear"
+    blocks = Blocks([data.take(rows) for rows in np.split(np.arange(9000), 4)])
+    moved = own.replace(intercept=own.intercept + 0.8 * (np.arange(24) == 20))
+    assert np.flatnonzero(item_drift(blocks, moved).difficulty_drift).tolist() == [20]
+
+
 def test_a_misfit_shows_in_its_picture():
     bank, theta = exact_bank(20), abilities(5000)
     responses = answers(bank, theta)
@@ -178,7 +193,11 @@ def test_a_misfit_shows_in_its_picture():
 def test_true_times_follow_the_models_curve_in_a_fast_cohort(whole):
     exam = simulate.exam(8000, 10, 6)
     times = np.asarray(exam.data.times) / 3
-    own = Items(np.ceil(times - 0.5) if whole else times, exam.bank).frame("Times")
+    limit = np.round(np.quantile(times[:, 0], 0.8))
+    times[:, 0] = np.minimum(times[:, 0], limit)
+    data = fastrt.Data.from_arrays(times.round() if whole else times, time_limit={"1": limit})
+    own = Items(data, exam.bank).frame("Times")
+    assert np.isfinite(own["Seconds"]).all()
     assert np.abs(own["Observed"] - own["Expected"]).max() < 0.025 < own["Expected"].max() / 3
 
 

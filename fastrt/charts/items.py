@@ -46,14 +46,16 @@ def _starts(members: Ints, size: int) -> Ints:
     return np.searchsorted(members, np.arange(size + 1))
 
 
+def _at(kept: Bools, *arrays: Array) -> list[Array]:
+    return [np.broadcast_to(own, kept.shape)[kept] for own in arrays]
+
+
 def _frame(rows: Ints, kept: Bools, columns: Mapping[str, Values]) -> Frame:
     """The first axis of `kept` runs over the members that are not empty. Columns spread to it."""
-
-    def picked(values: Array) -> Array:
-        return np.broadcast_to(values, kept.shape)[kept]
-
     flat = {
-        name: Labels(picked(own.codes), own.names) if isinstance(own, Labels) else picked(own)
+        name: Labels(_at(kept, own.codes)[0], own.names)
+        if isinstance(own, Labels)
+        else _at(kept, own)[0]
         for name, own in columns.items()
     }
     return Frame(flat, _starts(np.flatnonzero(rows >= 0)[kept.nonzero()[0]], len(rows)))
@@ -172,9 +174,9 @@ def category_shares(
         found = check.linked.responses.chances(grid)[drawn[used]]
         theta[used], chances[used, : found.shape[1]] = grid, found
     answer = Labels(codes, [str(code) for code in range(codes.max(initial=0) + 1)])
-    curves = {"Ability": theta, "Chance": chances, "Answer": answer}
+    curves: dict[str, Values] = {"Ability": theta, "Chance": chances, "Answer": answer}
     lines = _frame(rows, np.broadcast_to(codes >= 0, chances.shape), curves)
-    shares = {
+    shares: dict[str, Values] = {
         "Ability": (bands.abilities / bands.answers)[:, None],
         "Observed": bands.observed / bands.answers[:, None],
         "Answer": answer,
@@ -230,15 +232,13 @@ def option_shares(data: Data, found: Classical, options: Options, theta: Floats 
     by_rest = found.telling or theta is None
     standing = found.rest_score.of(cells, places) if by_rest else cells.by_row(np.asarray(theta))
     seen = cells.observed() & np.isfinite(standing)
-    items, standing, mass, count = (
-        np.broadcast_to(own, seen.shape)[seen]
-        for own in (places[cells.items], standing, *(cells.by_row(data.mass(p)) for p in (1, 0)))
-    )
+    masses = (cells.by_row(data.mass(power)) for power in (1, 0))
+    items, standing, mass, count = _at(seen, places[cells.items], standing, *masses)
     mean, variance = _moments(items, standing, mass, size)
     edges = ndtri(np.arange(1, _OPTION_BANDS) / _OPTION_BANDS)
     band = np.searchsorted(edges, (standing - mean[items]) / (np.sqrt(variance) + 1e-9)[items])
 
-    def by_band(slots: Ints, amounts: Floats, slots_in_all: int) -> Floats:
+    def by_band(slots: Ints, amounts: Floats, slots_in_all: int) -> Array:
         sums = np.bincount(slots * _OPTION_BANDS + band, amounts, slots_in_all * _OPTION_BANDS)
         return sums.reshape(-1, _OPTION_BANDS)
 
@@ -291,11 +291,9 @@ def time_shares(
     place[drawn] = np.arange(len(drawn))
     items = place[bank.match(cells, "times")][cells.items]
     seen = cells.observed() & (items >= 0) & cells.by_row(np.isfinite(speeds.tau + speeds.se))
-    items, seconds, mass, tau, se = (
-        np.broadcast_to(own, seen.shape)[seen]
-        for own in (items, cells.values, *map(cells.by_row, (data.mass(), *speeds)))
-    )
-    logs, size = np.log(seconds), len(drawn)
+    by_person = map(cells.by_row, (data.mass(), *speeds))
+    items, seconds, mass, tau, se = _at(seen, items, cells.values, *by_person)
+    logs, size = np.log(seconds, dtype=float), len(drawn)
     weight = np.bincount(items, mass, size)
     speed, variance = _moments(items, tau, mass, size)
     variance = np.maximum(variance - np.bincount(items, mass * se**2, size) / weight, 0)
@@ -310,8 +308,8 @@ def time_shares(
     high = np.where(near, np.log(limit), high)
     step = (np.maximum(high - low, 0.1) / (bins - 1))[:, None]
     edges = high[:, None] + step * (np.arange(bins + 1) - bins + 0.5)
-    if whole := bool((seconds == seconds.round()).all()):  # Else short bins would alternate.
-        edges, logs = np.log(np.floor(np.exp(edges)) + 0.5), logs.astype(float)
+    if (seconds == seconds.round()).all():  # A bin counts for the whole seconds that it holds.
+        edges = np.log(np.floor(np.exp(edges)) + 0.5)
     found = np.clip((logs - high[items]) / step[items, 0] + bins - 0.5, 0, bins - 1).astype(int)
     observed = np.bincount(items * bins + found, mass, size * bins).reshape(-1, bins)
     under = ndtr((edges - centre[:, None]) / sd[:, None])
@@ -319,7 +317,7 @@ def time_shares(
     widths = np.diff(edges) / step
     middles = np.exp((edges[:, 1:] + edges[:, :-1]) / 2)
     columns = {
-        "Seconds": np.minimum(middles, limit[:, None]) if whole else middles,
+        "Seconds": np.fmin(middles, limit[:, None]),
         "Observed": observed / weight[:, None] / widths,
         "Expected": np.diff(under) / widths,
         "Zero": np.zeros(1),

@@ -73,8 +73,8 @@ class RestScore(NamedTuple):
     def of(self, cells: Cells, places: Ints) -> Floats:
         """Shaped like the responses, with NaN where there is no answer or no other."""
         rests = np.empty(cells.values.shape)
-        by_item = (frozen(own[places]) for own in (self.means, self.signs, self.traits))
-        find_rests(by_rows(cells), *by_item, rests.reshape(-1))
+        means, signs = frozen(self.means[places]), frozen(self.signs[places])
+        find_rests(by_rows(cells), means, signs, frozen(self.traits[places]), rests.reshape(-1))
         return rests
 
 
@@ -103,9 +103,9 @@ def _rest_sums(block: Data, rest_score: RestScore, labels: dict[str, int]) -> tu
     by_option = np.zeros((len(places), len(own_labels), 4))
     for rows in whole.chunks():
         cells = whole.take(rows)
-        chosen = np.zeros(0) if choices is None else choices.cells.take(rows).values
-        inputs = rest_score.of(cells, places).ravel(), chosen.ravel().astype(np.int32), mass[rows]
-        add_rests(by_rows(cells), *map(frozen, inputs), by_item, by_option)
+        chosen: Any = np.zeros(0) if choices is None else choices.cells.take(rows).values
+        rests, chosen = rest_score.of(cells, places).ravel(), chosen.ravel().astype(np.int32)
+        add_rests(by_rows(cells), rests, chosen, mass[rows], by_item, by_option)
     sums = np.zeros((len(Rests._fields), len(rest_score.numbers)))
     options = np.zeros((len(rest_score.numbers), len(labels), 4))
     sums[:, places] = by_item.T

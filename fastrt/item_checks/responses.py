@@ -13,6 +13,7 @@ from fastrt.irt.ability import estimate_ability
 from fastrt.irt.curves import Curves, alike_items
 from fastrt.item_checks.changes import LEVEL, ROUNDS, SETTLED, Change
 from fastrt.item_checks.refit import Counts, Refit, refit_items, rmsd
+from fastrt.item_checks.strata import strata
 from fastrt.item_checks.tallies import score_sums
 from fastrt.model.bank import ItemBank
 from fastrt.model.families import DEFAULT, FAMILIES
@@ -86,11 +87,21 @@ def _fit_cohort(blocks: Blocks[Data], bank: ItemBank, cohort: Cohort) -> Cohort:
     return cohort
 
 
-def _counts(curves: Curves, bank: ItemBank, cohort: Cohort, worth: Floats) -> Counts:
-    theta, counts = curves.counts(bank, *cohort)
-    mass = counts.sum(axis=(0, 1))
-    reached = mass >= 1e-7 * mass.sum()
-    return Counts(theta[reached], counts[..., reached] * worth[:, None, None])
+def _counts(
+    curves: list[Curves], bank: ItemBank, cohorts: list[Cohort], worth: Floats
+) -> tuple[Counts, Cohort]:
+    """Of all strata, each on its own grid, and their mean and SD together."""
+    found = [own.counts(bank, *cohort) for own, cohort in zip(curves, cohorts, strict=True)]
+    (theta, counts), (means, sds) = found[0], np.transpose(cohorts)
+    weights = np.array([own.sum() for _, own in found]) + 1e-300
+    mean = np.average(means, weights=weights)
+    sd = np.sqrt(np.average(sds**2 + (means - mean) ** 2, weights=weights))
+    if len(found) > 1:
+        theta, counts = (np.concatenate(own, axis=-1) for own in zip(*found, strict=True))
+    mass, order = counts.sum(axis=(0, 1)), theta.argsort(kind="stable")
+    reached = order[mass[order] >= 1e-7 * mass.sum()]
+    whole = Cohort(float(mean), float(sd))
+    return Counts(theta[reached], counts[..., reached] * worth[:, None, None]), whole
 
 
 def _changes(refit: Refit, bank: ItemBank, cohort: Cohort) -> tuple[Change, Change]:
@@ -123,12 +134,18 @@ def _moved(bank: ItemBank, pivot: Floats, level: Floats, tilt: Floats, which: Bo
 
 
 def check_responses(blocks: Blocks[Data], bank: ItemBank) -> ResponseCheck:
-    curves = Curves(blocks, bank)
+    parts = strata(blocks, bank)
+    curves, cohorts = (
+        [Curves(own, bank) for own in parts],
+        [Cohort(*bank.population.prior)] * len(parts),
+    )
     answers, weight, squared = blocks.total(_answer_sums, bank)[0]
-    working, cohort, worth = bank, Cohort(*bank.population.prior), np.nan_to_num(weight / squared)
+    working, worth = bank, np.nan_to_num(weight / squared)
     for _ in range(ROUNDS):
-        cohort = _fit_cohort(blocks, working, cohort)
-        counts = _counts(curves, working, cohort, worth)
+        cohorts = [
+            _fit_cohort(own, working, last) for own, last in zip(parts, cohorts, strict=True)
+        ]
+        counts, cohort = _counts(curves, working, cohorts, worth)
         refit = refit_items(counts, bank)
         level, tilt = _changes(refit, bank, cohort)
         last = working

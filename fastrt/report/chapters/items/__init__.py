@@ -21,7 +21,7 @@ from fastrt.report.chapters.items.concerns import Concern, concerns_of
 from fastrt.report.chapters.items.corrections import corrections
 from fastrt.report.chapters.items.evidence import Evidence, gather, trait_banks
 from fastrt.report.chapters.items.views import MOST_PICTURED, view_of
-from fastrt.report.chapters.items.wording import PRIORITIES
+from fastrt.report.chapters.items.wording import LOW
 from fastrt.report.document import Bullets, Chapter, Figure, Listing, Part, Section, Statement
 from fastrt.report.overview import Overview
 from fastrt.runtime.arrays import Ints
@@ -32,10 +32,10 @@ _ABOUT_CURVES = ("key", "distractor", "weak", "answers-misfit", "slope-drift", "
 
 def _priorities(concerns: list[Concern], size: int) -> Ints:
     """By row, that of the most serious reason, or −1."""
-    priorities = np.full(size, len(PRIORITIES))
+    priorities = np.full(size, LOW + 1)
     for concern in concerns:
         np.minimum(priorities, concern.priorities, out=priorities, where=concern.reason.rows)
-    return np.where(priorities < len(PRIORITIES), priorities, -1)
+    return np.where(priorities <= LOW, priorities, -1)
 
 
 def _opening(evidence: Evidence, concerns: list[Concern], priorities: Ints) -> Statement:
@@ -45,7 +45,7 @@ def _opening(evidence: Evidence, concerns: list[Concern], priorities: Ints) -> S
         f"chance would flag {by_chance(expected)}."
     )
     text += " The most serious reasons come first." * bool(flagged)
-    few = np.count_nonzero(evidence.seen() < ENOUGH)
+    few = int((evidence.seen() < ENOUGH).sum())
     caveat = f"Under {ENOUGH} persons saw {counted(few, 'item')}, so faults there can go unseen."
     return Statement(text, caveat * bool(few))
 
@@ -76,6 +76,8 @@ def _remarks(evidence: Evidence) -> Iterator[Statement]:
         yield Statement(
             f"Only {MOST_PICTURED:,} items have pictures: the flagged, and then the most used."
         )
+    if len(unseen := np.flatnonzero(evidence.seen() == 0)):
+        yield Statement(["Nobody saw ", *named(evidence, unseen, 8), "."])
     if (evidence.seen() < FEWEST_ANSWERS).any():
         yield Statement(f"An item that under {FEWEST_ANSWERS} persons saw has no pictures.")
     yield from map(Statement, dict.fromkeys(evidence.notes))

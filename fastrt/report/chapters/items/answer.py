@@ -84,13 +84,16 @@ def answer_of(evidence: Evidence, looked_for: list[Concern], priorities: Ints) -
     if few and all(concern.reason.name.endswith("aside") for concern in concerns):
         text = f"Too few persons to tell: most items were seen by under {ENOUGH}."
         return Answer(QUESTION, "unknown", text, findings)
+    if not flagged and size == 1:
+        return Answer(QUESTION, "unknown", "One item cannot be checked without others.")
     if not flagged:
-        which = "The item shows no" if size == 1 else f"None of the {size:,} items shows a"
-        return Answer(QUESTION, "clear", [f"{which} ", Link("problem", "items"), "."])
-    count = Link(f"{flagged:,} of {counted(size, 'item')}", LIST)
+        return Answer(
+            QUESTION, "clear", ["No check flags any of the ", Link(f"{size:,} items", LIST), "."]
+        )
+    share = Link(f"{flagged:,} of {counted(size, 'item')}", LIST)
     how = "" if not minor else f", {'all' if minor == flagged else f'{minor:,}'} for minor reasons"
     how = ", for a minor reason" if minor == flagged == 1 else how
     limit = "; with so few persons, more may go unseen" * bool(few)
     return Answer(
-        QUESTION, "look", [count, f" need{'s' * (flagged == 1)} a look{how}{limit}."], findings
+        QUESTION, "look", [share, f" need{'s' * (flagged == 1)} a look{how}{limit}."], findings
     )

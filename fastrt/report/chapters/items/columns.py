@@ -4,10 +4,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fastrt.charts.spec import Labels
 from fastrt.choices import MAX_CATEGORIES
 from fastrt.report.chapters.items.evidence import Evidence
-from fastrt.report.chapters.items.wording import PRIORITIES
 from fastrt.report.document import Column, Format
 from fastrt.runtime.arrays import Array, Ints
 
@@ -40,7 +38,7 @@ def _dif(prefix: str, what: str) -> dict[str, _Look]:
     }
 
 
-_STEP = "How easily this score is reached from below, in logits. Higher is easier."
+_STEP = "The model's intercept for this score. The higher, the easier it is to reach."
 _OF_ANSWERS = {
     "trait": _Look("Trait", "What the item measures.", "text", "wide"),
     "n_responses": _Look("Answers", "How many persons answered it.", "count", "wide"),
@@ -78,7 +76,6 @@ _OF_ANSWERS = {
     "rmsd": _Look(
         "Gap from the model",
         "The typical distance (RMSD) between observed and expected shares. Under 0.05 is small.",
-        "digits",
     ),
     **_drift("difficulty", "Change in difficulty", "Since the bank. Positive is harder."),
     **_drift("slope", "Change in slope", "Since the bank."),
@@ -138,12 +135,19 @@ def columns_of(evidence: Evidence, priorities: Ints) -> list[Column]:
         looks |= {name: looks[name]._replace(shown="wide") for name in ("slope", "difficulty")}
     if "step_1" in figures:  # An intercept is the first step.
         looks = {name: look for name, look in looks.items() if not name.startswith("intercept")}
-    urgency = "How soon to look: that of its most serious reason."
+    urgency = "By its most serious reason: 1 is urgent, 2 worth a look, and 3 minor."
     columns = [
         Column(
             "item", "Item", [found.bank.names[row] for row in found.items], "text", "", "always"
         ),
-        Column("priority", "Priority", Labels(priorities, PRIORITIES), "text", urgency, "always"),
+        Column(
+            "priority",
+            "Priority",
+            np.where(priorities < 0, np.nan, priorities),
+            "count",
+            urgency,
+            "always",
+        ),
     ]
     for name, look in looks.items():
         if name in figures and _tells(name, values := figures[name]):

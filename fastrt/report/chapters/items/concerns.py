@@ -191,7 +191,11 @@ def _of_answers(evidence: Evidence, figures: Figures) -> Iterator[tuple[str, Boo
     rival = (
         figures["proposed_key"] != "" if "proposed_key" in figures else np.zeros(len(rows), bool)
     )
-    yield from (("key", negative), ("distractor", rival), ("answers-aside", np.isnan(slope)))
+    yield from (
+        ("key", negative),
+        ("distractor", rival),
+        ("answers-aside", evidence.set_aside("responses")),
+    )
     # A partial-credit slope acts once for each step, so a small one goes further.
     steepness = np.where(np.array(model.models) == "partial", np.sqrt(model.scores - 1), 1)
     unit = figures.get("unit", np.nan) * steepness[rows]
@@ -205,7 +209,7 @@ def _flags(evidence: Evidence, figures: Figures) -> Iterator[tuple[str, Bools]]:
     if "responses" in evidence.found.kinds:
         yield from _of_answers(evidence, figures)
     if "times" in evidence.found.kinds:
-        yield "times-aside", np.isnan(figures["alpha"])
+        yield "times-aside", evidence.set_aside("times")
     for name in ("limit", "rapid"):
         if f"{name}_share" in figures:
             yield name, (figures[f"{name}_share"] >= _MANY) & (figures[f"n_{name}"] >= _FEWEST)

@@ -50,8 +50,15 @@ class Evidence:
         return {name: own[self.found.items] for name, own in self.figures.items()}
 
     def seen(self) -> Ints:
-        """By row of the list, how many persons have an answer or else a time."""
-        return self.figures[next(n for n in _COUNTS if n in self.figures)][self.found.items]
+        """By row of the list, how many persons have an answer or a time."""
+        counts = [self.figures[name] for name in _COUNTS if name in self.figures]
+        return np.max(counts, axis=0)[self.found.items]
+
+    def set_aside(self, kind: Kind) -> Bools:
+        """By row of the list. An item that nobody saw, or that has no column, loses nothing."""
+        bank, read = self.found.bank, np.zeros(len(self.found.bank), bool)
+        read[bank.match(self.found.sample.data.cells(kind), kind)] = True
+        return (read & bank.unused(kind))[self.found.items] & (self.seen() > 0)
 
     def checked(self, data: Data) -> Data:
         return _without_rapid(data, self.found.bank) if self.drops_rapid else data

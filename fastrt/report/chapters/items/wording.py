@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-HIGH, MEDIUM, LOW = 0, 1, 2
-PRIORITIES = ("1 high", "2 medium", "3 low")
+HIGH, MEDIUM, LOW = 1, 2, 3
 
 
 class Wording(NamedTuple):
