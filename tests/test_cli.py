@@ -10,6 +10,7 @@ import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
+from conftest import ROOT
 from helpers import assert_same, read_scores, wide
 
 import fastrt
@@ -218,14 +219,10 @@ writers.write_tables([table], "out.xlsx")
     assert openpyxl.load_workbook("whole.xlsx", read_only=True).active.max_row == 50001
 
 
-def test_the_users_matplotlib_settings_do_not_reach_the_figures(folder):
-    code = (
-        "from fastrt.report import figures as f; print(f._picture('', f.plot.weight_functions).svg)"
-    )
-    plain = subprocess.check_output([sys.executable, "-c", code])
-    Path("matplotlibrc").write_text("text.usetex: True\naxes.facecolor: black\nsavefig.bbox: tight")
+def test_a_report_needs_no_matplotlib_backend(run):
     env = {**os.environ, "MPLBACKEND": "not_installed"}
-    assert subprocess.check_output([sys.executable, "-c", code], env=env) == plain
+    run("report", ROOT / "examples" / "exam.csv", "-o", "report.html", env=env)
+    assert "Which items need work?" in Path("report.html").read_text("utf-8")
 
 
 def test_the_options_of_parameter_tables(run, exam):

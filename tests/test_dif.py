@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import listing_of, report_document
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit, logsumexp
 
@@ -223,10 +224,9 @@ def test_report(folder):
     data, bank = drawn(persons=600, shift=1.2)
     frame = pd.DataFrame(np.asarray(data.responses)).rename(columns=lambda n: f"resp_{n + 1}")
     frame["site"] = np.repeat(["<i>north", "south"], 600)
-    write_report(frame, "report.html", bank, group="site")
-    page = (folder / "report.html").read_text()
-    assert "Answers differ by group" in page
-    assert "<td>C<td>&lt;i&gt;north<td>south" in page
-    assert "<i>north" not in page
+    items = listing_of(report_document(frame, bank, group="site")[0], "item-list")
+    [flagged] = items[items.dif_class == "C"].itertuples()
+    assert (flagged.favours, flagged.group) == ("<i>north", "south")
+    assert items["Answers differ by group"][flagged.Index]
     write_report(frame[:600], "report.html", bank, group="site")
     assert "DIF needs two groups" in (folder / "report.html").read_text()

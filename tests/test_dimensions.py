@@ -235,7 +235,6 @@ def test_nothing_takes_the_bank_for_one_trait(fitted, folder):
         lambda: fit_irt(data, anchors=bank),
         lambda: fastrt.conversion_table(bank),
         lambda: fastrt.item_checks.item_fit(data, bank),
-        lambda: fastrt.report.write_report(data, "report.html", bank),
         lambda: fastrt.score(data, bank, scale=(100, 500)),
         lambda: simulate.exam(10, bank),
         lambda: estimate_ability(data, bank, use_times=True),

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_same, long, wide
+from helpers import assert_same, first_screen, listing_of, long, report_document, wide
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from scipy.special import expit
@@ -17,12 +17,6 @@ from fastrt.item_checks import item_drift, item_fit
 from fastrt.report import write_report
 from fastrt.runtime.blocks import Blocks
 from scripts.item_study import COHORTS, flagged, sitting
-
-
-def summary_of(path):
-    """The text of a report's cards."""
-    cards = path.read_text().split('id="summary">')[1].split('<h2 id="items">')[0]
-    return " ".join(re.sub("<[^>]*>", " ", cards).split())
 
 
 @pytest.mark.parametrize("sample", [0, 200])
@@ -122,7 +116,7 @@ def test_frequencies_give_what_their_rows_give(tables, folder):
     assert_allclose(np.repeat(short.change_p, table.n), full.change_p)
     write_report(table, "short.html", bank, counts="n")
     write_report(expanded, "full.html", bank)
-    assert summary_of(folder / "short.html") == summary_of(folder / "full.html")
+    assert first_screen(folder / "short.html") == first_screen(folder / "full.html")
     both = fastrt.read(table, counts="n"), fastrt.read(expanded)
     for draw in (
         plot.speed_by_estimator,
@@ -171,19 +165,19 @@ def test_the_reliability_of_a_frequency_table(shared, folder, options, size):
     table = shared / "lsat7_counts.csv"
     bank = calibrate(table, responses="Item.*", counts="freq")
     write_report(table, "r.html", bank, responses="Item.*", **options)
-    text = summary_of(folder / "r.html")
-    assert "reliability 0.45" in text
-    assert size in text
+    text = first_screen(folder / "r.html")
+    assert "Reliability is 0.45" in text
+    assert size in (folder / "r.html").read_text("utf-8")
 
 
 def test_only_clear_slopes_are_doubted(folder):
     slope, error = [-0.3, -0.9, 0.1, 0.1, 1.0], [0.3, 0.2, 0.3, 0.05, 0.1]
     bank = ItemBank(slope=slope, intercept=np.zeros(5), slope_se=error, intercept_se=error)
     rng = np.random.default_rng(12)
-    write_report(simulate.responses(rng.normal(size=1100), bank, rng), "r.html", bank)
-    text = summary_of(folder / "r.html")
-    assert "check the key (1): 2 " in text
-    assert "abilities apart (1): 4" in text
+    document, _ = report_document(simulate.responses(rng.normal(size=1100), bank, rng), bank)
+    items = listing_of(document, "item-list").set_index("item")
+    assert list(items.index[items.filter(like="key").any(axis=1)]) == ["2"]
+    assert list(items.index[items["Barely tells abilities apart"]]) == ["4"]
 
 
 @pytest.mark.parametrize(("group", "other"), [("speeded", "warm_up"), ("warm_up", "speeded")])

@@ -96,7 +96,7 @@ def test_nothing_is_made_of_an_unknown_order(tmp_path):
     assert any("--as-is order" in note for note in found.notes)
     assert not any("null distributions" in note for note in found.notes)
     write_report(frame, tmp_path / "report.html", bank, model_nulls=True)
-    assert "started slowly" not in (tmp_path / "report.html").read_text("utf-8")
+    assert "Slow start" not in (tmp_path / "report.html").read_text("utf-8")
     with pytest.raises(InputError, match=r"--position.*--as-is order"):
         fastrt.score(frame, bank, method="ordered")
     options = {"method": "ordered", "screen": True}

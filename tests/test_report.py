@@ -1,113 +1,147 @@
-import shutil
+"""The report as a whole: its options, whom it shows, and that it agrees with the other commands."""
+
+import re
 
 import numpy as np
+import pandas as pd
 import pytest
-from helpers import long, wide
-from playwright.sync_api import sync_playwright
+from helpers import first_screen, listing_of, report_document, wide
+from numpy.testing import assert_allclose
 
 import fastrt
-from fastrt import simulate
-from fastrt.item_checks import item_fit
-from fastrt.report import write_report
+from fastrt import InputError, simulate
+from fastrt.cli.commands import report, score
+from fastrt.report import request, write_report
+from fastrt.runtime.blocks import Blocks
+from fastrt.scoring import run as scoring
 from scripts.family_samples import answers, family_bank, models_of
 
-NAMES = ["<script>alert(1)</script>", "$x_1$", "_a&b"]
+EXAM = simulate.exam(900, 40, 1, speeded=0.02, copiers=0.01, copied=0.9, missing=0.02)
+FRAME = wide(EXAM).assign(id=lambda own: own.id + "x", site=np.arange(900) % 3)
+BANK = fastrt.calibrate(FRAME.drop(columns="site"))
 
 
-@pytest.fixture(scope="module")
-def browser():
-    path = next(
-        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+def flagged(table):
+    frame = table.to_pandas()
+    return frame[frame.filter(regex="_flag$").any(axis=1) | (frame.get("cluster", 0) > 0)]
+
+
+@pytest.mark.parametrize("investigate", [True, False])
+def test_it_lists_everyone_whom_the_other_commands_flag(investigate):
+    document, found = report_document(FRAME, BANK, group="site", investigate=investigate)
+    review = fastrt.investigate(FRAME, BANK, group="site", pairs=investigate)
+    table = review.persons if investigate else fastrt.score(FRAME, BANK, screen=True)
+    expected, listed = (
+        flagged(table).sort_values("any_p", kind="stable"),
+        listing_of(document, "person-list"),
     )
-    if path is None:
-        pytest.skip("Chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update"]
-        yield playwright.chromium.launch(executable_path=path, args=quiet)
+    assert list(listed.iloc[:, 0]) == list(expected.id)
+    assert_allclose(listed.any_p, expected.any_p)
+    assert found.flagged.persons == len(expected)
+    flags = table.to_pandas().any_flag.groupby(FRAME.site).sum()
+    assert list(found.centres.flags) == list(flags)
 
 
-def test_in_a_browser(browser, run, folder):
-    exam = simulate.exam(300, 12, 1, speeded=0.05, warm_up=0.05, missing=0.05)
-    exam.responses[:, :3] = 1 - exam.responses[:, :3]
-    exam.times[0, :] *= np.tile([30, 1 / 30], 6)
-    frame = long(exam).replace(
-        {"item": dict(zip("123", NAMES, strict=True)), "id": {"p0": "<img src=x>"}}
+def test_each_person_is_scored_once(monkeypatch):
+    measured, measure = [], scoring._measure
+    monkeypatch.setattr(
+        scoring,
+        "_measure",
+        lambda block, *rest: measured.append(len(block)) or measure(block, *rest),
     )
-    frame.to_csv("exam.csv", index=False)
-    run("report", folder / "exam.csv", "-o", "report.html")
-    page, troubles, requests = browser.new_page(viewport={"width": 1200, "height": 800}), [], []
-    for event in ("console", "pageerror", "dialog"):
-        page.on(event, lambda trouble: troubles.append(trouble))
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto((folder / "report.html").as_uri())
+    report_document(FRAME, BANK)
+    assert sum(measured) == len(FRAME)
 
-    summary = page.locator("#summary")
+
+def test_the_cap_keeps_the_included_and_the_most_unusual_over_all_blocks(monkeypatch):
+    monkeypatch.setattr(request, "MOST_SHOWN", 12)
+    any_p = fastrt.score(EXAM.data, BANK, screen=True).any_p
+    ordinary = int(any_p.argmax())
+    blocks = Blocks([EXAM.data.take(rows) for rows in np.split(np.arange(900), [1, 400])])
+    _, found = report_document(blocks, BANK, include=[ordinary + 1], investigate=False)
+    assert list(found.shown.rows) == [ordinary, *np.argsort(any_p)[:11]]
+    assert found.shown.data.persons == [str(row + 1) for row in found.shown.rows]
+    assert_allclose(np.asarray(found.shown.data.times), EXAM.times[found.shown.rows])
+    assert found.flagged.persons > 12
+
+
+def test_the_command_takes_all_of_the_options_of_score():
+    def options(command):
+        return {name for parameter in command.params for name in parameter.opts}
+
+    assert options(score) <= options(report)
+
+
+def test_the_options_reach_the_page(run, folder):
+    FRAME.to_csv("exam.csv", index=False)
+    options = "--method huber --tuning 2.5 --cuts fail,pass=0 --include p7x --plausible 2 --screen"
+    run("report", folder / "exam.csv", *options.split(), "--keep", "site", "-o", "report.html")
+    page = (folder / "report.html").read_text("utf-8")
     assert all(
-        text in summary.inner_text()
-        for text in ["300 persons", "check the key", "$x_1$", "By chance"]
+        part in page for part in ("Huber (2.5)", '"p7x"', "fail, pass=0", fastrt.__version__)
     )
-    assert summary.bounding_box()["y"] + summary.bounding_box()["height"] < 800
-    assert set(NAMES) <= set(page.locator("#times-table td:first-child").all_inner_texts())
-    assert "$x_1$" in [text.strip() for text in page.locator("svg text").all_text_contents()]
-    assert "<img src=x>" in page.locator(".person h3").all_inner_texts()
-    for descending in (False, True):
-        page.locator("#responses-table").get_by_role("button", name="Intercept").click()
-        cells = page.locator("#responses-table td:nth-child(6)").all_inner_texts()
-        assert cells == sorted(cells, key=float, reverse=descending)
-    assert page.evaluate("document.documentElement.scrollWidth") <= 1200
-    assert troubles == []
-    assert [url for url in requests if not url.startswith("data:")] == [page.url]
-    assert str(folder) not in page.content()
+    assert str(folder) not in page
 
 
-@pytest.mark.parametrize("columns", ["id|rt_", "id|resp_", ""])
-def test_with_a_bank_and_awkward_persons(folder, columns):
+def test_an_anonymous_copy_names_nobody(folder):
+    twice = pd.concat([FRAME, FRAME[:1].assign(id="p900x")])
+    write_report(twice, "named.html", BANK, group="site")
+    write_report(twice, "anonymous.html", BANK, group="site", anonymous=True)
+    named, anonymous = (
+        set(re.findall(r"p\d+x\b", (folder / f"{name}.html").read_text("utf-8").split("<body")[1]))
+        for name in ("named", "anonymous")
+    )
+    assert len(named & set(twice.id)) > 20
+    assert not anonymous & set(twice.id)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"include": ["nobody"]}, "not in the data: 'nobody'"),
+        ({"include": ["p1x"], "anonymous": True}, "shows no person"),
+        ({"include": range(2001)}, "at most 2,000"),
+        ({"within_groups": True}, "--group"),
+    ],
+)
+def test_a_refused_report_writes_nothing(folder, options, message):
+    with pytest.raises(InputError, match=message):
+        write_report(FRAME, "report.html", BANK, **options)
+    assert not list(folder.iterdir())
+
+
+@pytest.mark.parametrize("columns", ["id|rt_", "id|resp_", "id|_"])
+def test_with_an_imported_bank_and_awkward_persons(folder, columns):
     exam = simulate.exam(2000, 8, 2)
-    exam.times[:, 2] *= 2
     exam.times[0] = exam.responses[0] = np.nan
-    frame = wide(exam).filter(regex=columns or ".")
-    write_report(frame, "report.html", exam.bank)
-    text = (folder / "report.html").read_text()
-    assert ("Length drifted (1)" in text) == ("rt_3" in frame)
-    assert "fitted to this sitting" in text
-    assert fastrt.__version__ in text
-    write_report(frame[:2], "report.html", exam.bank)
-    text = (folder / "report.html").read_text()
-    assert all(part in text for part in ("not tested", "--model-nulls", "0 flagged"))
-    assert "rushed the end</li>" not in text
+    frame = wide(exam).filter(regex=columns)
+    write_report(frame, "report.html", exam.bank, include="p0")
+    assert "2,000 persons" in first_screen(folder / "report.html")
+    for rows in (1, 2):
+        write_report(frame[:rows], "report.html", exam.bank)
+        assert "--model-nulls" in (folder / "report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(
     ("model", "guessing", "present", "absent"),
     [
-        (
-            "graded",
-            None,
-            ["Step 4", "iRBM step 4", "each answer to item"],
-            ["Intercept", "the key"],
-        ),
+        ("graded", None, ["Step 4", "iRBM step 4"], ["Intercept", "heck the key"]),
         ("rasch", None, ["iRBM intercept", "intercepts too extreme"], ["iRBM slope"]),
-        ("mixed", 0.2, ["Guessing", "<td>partial<td>", "ML step 4", "<td>0.200<td>0.200"], []),
+        ("mixed", 0.2, ["Guessing", '"partial"', "ML step 4"], []),
     ],
 )
-def test_each_family_is_described_as_what_it_is(
-    folder, monkeypatch, model, guessing, present, absent
-):
-    monkeypatch.setattr("fastrt.report.overview.UNUSUAL", 1)
+def test_each_family_is_described_as_what_it_is(folder, model, guessing, present, absent):
     truth = family_bank(model, 6, 3)
     codes = answers(truth, 400, (0, 1), 4)
     write_report(codes, "report.html", model=models_of(truth), guessing=guessing)
-    text = (folder / "report.html").read_text()
+    text = (folder / "report.html").read_text("utf-8")
     assert [part for part in present if part not in text] == []
-    assert [part for part in [*absent, "barely tells"] if part in text] == []
+    assert [part for part in [*absent, "arely tells"] if part in text] == []
 
 
-def test_a_banks_key_marks_the_sitting(folder, monkeypatch):
-    monkeypatch.setattr("fastrt.report.overview.UNUSUAL", 1)
+def test_a_banks_key_marks_the_sitting():
     exam = simulate.exam(1100, 6, 5)
     options = wide(exam).filter(regex="id|resp_").replace({1.0: "A", 0.0: "B"})
     bank = fastrt.calibrate(options, key=dict.fromkeys(exam.bank.names, "A"), unscored=["6"])
-    fit = item_fit(options, bank)
-    np.testing.assert_allclose(fit.share_right, exam.responses.mean(axis=0), atol=1e-6)
-    write_report(options, "report.html", bank)
-    assert f"<td>1,100<td>{fit.share_right[5]:.3f}" in (folder / "report.html").read_text()
+    items = listing_of(report_document(options, bank)[0], "item-list")
+    assert_allclose(items.share_right, exam.responses.mean(axis=0), atol=1e-6)

@@ -215,6 +215,6 @@ def test_the_command_stores_populations_which_scores_ignore_and_the_report_shows
     pd.testing.assert_frame_equal(fastrt.score(strangers, bank, group="site").to_pandas(), plain)
     write_report(strangers, "report.html", bank, group="site")
     page = Path("report.html").read_text(encoding="utf-8")
-    assert page.count('<td class="text">&lt;b&gt;&amp;x<td>0.333') == 2
+    assert '"\\u003cb>&x"' in page
     assert "<b>&x" not in page
-    assert f"age<td>{bank.speed_population.coefficients['age']:.4g}" in page
+    assert f"{bank.speed_population.coefficients['age']:.6g}" in page

@@ -16,7 +16,10 @@ _LONGEST_VALUE = 600
 def shown_option(option: Any) -> str:
     """Files by name alone: a report travels, and should not carry its author's folders."""
     if isinstance(option, Mapping):
-        return ", ".join(f"{name}={shown_option(value)}" for name, value in option.items())
+        pairs = (
+            name if own is None else f"{name}={shown_option(own)}" for name, own in option.items()
+        )
+        return ", ".join(map(str, pairs))
     if isinstance(option, list | tuple):
         return ", ".join(map(shown_option, option))
     if isinstance(option, bool):
