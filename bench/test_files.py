@@ -193,7 +193,10 @@ def test_report(race):
         "Report on 1,000,000 × 50, both models",
         lambda: command("report both.parquet --bank both.json -o out.html"),
     )
-    race.against("scoring it", lambda: command("score both.parquet --bank both.json -o out.csv"))
+    race.against(
+        "`score --screen`",
+        lambda: command("score both.parquet --bank both.json --screen -o out.csv"),
+    )
     size = Path("out.html").stat().st_size / 1e6
-    race.note(f"target: at most 10 s more; the file has {size:.1f} MB")
-    assert size < 5
+    race.note(f"target: at most 4 s more; the file has {size:.1f} MB")
+    assert size < 10

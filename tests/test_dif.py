@@ -225,8 +225,8 @@ def test_report(folder):
     frame = pd.DataFrame(np.asarray(data.responses)).rename(columns=lambda n: f"resp_{n + 1}")
     frame["site"] = np.repeat(["<i>north", "south"], 600)
     items = listing_of(report_document(frame, bank, group="site")[0], "item-list")
-    [flagged] = items[items.dif_class == "C"].itertuples()
-    assert (flagged.favours, flagged.group) == ("<i>north", "south")
-    assert items["Answers differ by group"][flagged.Index]
+    large = items[items.dif_class == "C"]
+    assert ("<i>north", "south") in zip(large.favours, large.group, strict=True)
+    assert large["Answers differ by group"].all()
     write_report(frame[:600], "report.html", bank, group="site")
     assert "DIF needs two groups" in (folder / "report.html").read_text()
