@@ -209,3 +209,14 @@ def test_too_few_to_test(bank):
     own = columns(listings(chapter)["person-list"])
     assert own["standing"] == ["Not tested (included)"]
     assert np.isnan(own["any_flag"]).all()
+
+
+def test_a_flag_that_falls_unevenly(bank):
+    exam = simulate.exam(1000, bank, 6)
+    times = exam.times.copy()
+    times[:30, 5] *= 1000
+    data = named(times, None, group=["east"] * 100 + ["west"] * 900)
+    chapter = chapter_of(data, bank, investigate=False)
+    told = r"'east' has 3\d of the \d\d flags of erratic times, and 10.0% of the persons"
+    assert re.search(told, text(chapter.answer))
+    assert "none has an excess of headline flags" in text(chapter)

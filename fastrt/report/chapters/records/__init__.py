@@ -35,7 +35,7 @@ def _headline(tally: Tally) -> Text:
     return [
         f"{tally.flagged:,} of {tested} {'has' if tally.flagged == 1 else 'have'} the ",
         Link("headline flag", "flags"),
-        f" (all tests together), against {tally.by_chance} by chance: {tally.verdict}.",
+        f" (the tests combined), against {tally.by_chance} by chance: {tally.verdict}.",
     ]
 
 
@@ -71,10 +71,11 @@ def _untested(found: Overview) -> Statement:
 
 def _of_guessers(found: Overview, reasons: list[Reason]) -> Iterator[_Finding]:
     if (guessers := counts.rapid_guessers(found)) and guessers.persons:
-        who = f"{counts.guessers_text(found, guessers)} guessed rapidly"
+        who = "Rapid guessing"
+        size = counts.guessers_text(found, guessers).lower()
         link = list_link(who, "rapid", reasons)
         link = Link(who, "flags") if isinstance(link, str) else link
-        yield _Finding(Statement([link, " on a tenth of the items or more."]), "look")
+        yield _Finding(Statement([link, f" on a tenth of the items or more: {size}."]), "look")
 
 
 def _unreviewed(found: Overview) -> Statement:

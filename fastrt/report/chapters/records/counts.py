@@ -60,7 +60,8 @@ def guessers_text(found: Overview, guessers: Count) -> str:
     """In a large sitting they are counted in the sample."""
     if found.run.ledger.persons < SAMPLE:
         return counted(guessers.persons, "person")
-    return f"About {guessers.persons:,} persons" if guessers.persons else "Next to nobody"
+    about = float(f"{guessers.persons:.2g}")
+    return f"About {about:,.0f} persons" if about else "Few or none"
 
 
 def _by_weight(found: Overview, part: Count, whole: Count) -> str:
@@ -96,7 +97,7 @@ def _facts(found: Overview, tallied: dict[str, Tally], reasons: list[Reason]) ->
     yield from (_of_test(found, test, tallied[test], reasons) for test in FLAGS if test in tallied)
     if (guessers := rapid_guessers(found)) is not None:
         flag, link = FLAGS["rapid"], list_link(guessers_text(found, guessers), "rapid", reasons)
-        rest = f". This is a rule of thumb, with no count by chance. {flag.meaning}"
+        rest = f". {flag.meaning} It is a rule of thumb, with no count by chance."
         yield Fact(flag.title, [link, _by_weight(found, guessers, everyone), rest], flag.causes)
     for name, end in ENDS.items() if found.judges_ends else ():
         own = totals.groups[name]

@@ -25,7 +25,7 @@ class Flag(NamedTuple):
 FLAGS = {
     "any": Flag(
         "Headline flag",
-        "The record is unusual on all the tests taken together. This is the flag to go by.",
+        "The record is unusual when the tests are combined. This is the flag to go by.",
         "chance, and any cause of the single tests' flags",
     ),
     "fast": Flag(
@@ -49,7 +49,8 @@ FLAGS = {
     ),
     "time_fit": Flag(
         "Erratic times",
-        "Times on single items stray unusually far from the person's own pace.",
+        "Times on single items stray unusually far from the person's own pace. A few pauses "
+        "can give this flag, but not the headline flag.",
         "breaks, interruptions, an accommodation, going back over items, or a fault in the timing",
     ),
     "change": Flag(

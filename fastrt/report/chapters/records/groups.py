@@ -3,25 +3,32 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import bdtrc
 
 from fastrt.data.results import Table
 from fastrt.errors import counted, listing
 from fastrt.report.chapters.records.flags import FLAGS, SHARED_BACKGROUND
 from fastrt.report.chapters.release.measures import FEWEST_ANONYMOUS
+from fastrt.report.chapters.release.wording import share
 from fastrt.report.document import Column, Link, Listing, Part, Reason, Section, Statement
 from fastrt.report.overview import Overview
-from fastrt.runtime.arrays import Bools, Floats, Ints
-from fastrt.security.centres import excess_flags
+from fastrt.runtime.arrays import Bools, Ints
 
 MOST_GROUPS, _MOST_NAMED = 2_000, 2
-_LIST = "flag-groups"
+_SECTION, _LIST = "groups-flagged", "flag-groups"
+_TIMES_ELSEWHERE, _FEWEST, _SIGNIFICANT = 2, 5, 0.01  # for a flag to fall unevenly
 
 
-def _excess_p(flagged: Floats, tested: Floats, level: float) -> Floats:
-    """The test of centres, on one row for each group's flagged persons and one for its others."""
-    groups, p = np.tile(np.arange(len(tested)), 2), np.repeat([0.0, 1.0], len(tested))
-    frequencies = np.append(flagged, np.maximum(tested - flagged, 0))
-    return excess_flags(groups, p, level, frequencies, np.zeros_like(groups)).p_adjusted
+def _unequal(flagged: Ints, tested: Ints, level: float, flags: int) -> Bools:
+    """The groups with clearly more than their share of one of so many `flags`.
+
+    The test of centres asks whether innocent differences explain a rate. This asks only whether
+    the flag falls unevenly, which its readers must know whatever the cause.
+    """
+    elsewhere = (flagged.sum() - flagged) / np.maximum(tested.sum() - tested, 1)
+    large = flagged >= np.maximum(_TIMES_ELSEWHERE * tested * np.maximum(elsewhere, level), _FEWEST)
+    p = bdtrc(flagged - 1, flagged.sum(), tested / tested.sum())
+    return large & (p * np.count_nonzero(tested) * flags < _SIGNIFICANT)
 
 
 def _large_enough(persons: Ints) -> Bools:
@@ -42,40 +49,42 @@ class Groups:
             for test in FLAGS
             if f"{test}_rate" in rates and np.isfinite(rates[f"{test}_rate"]).any()
         ]
-        singles = [test for test in self._tests if test != "any"]
-        # By flag: the groups that have more of it than the rest of the sitting explains.
-        self._raised = {"any": centres.flag}
-        for test in singles:
-            persons = rates.persons if test == "rapid" else centres.tested
-            tested = persons * np.isfinite(rates[f"{test}_rate"])
-            # One chance likeness flags two persons.
-            together = 2 if test == "similarity" else 1
-            p = _excess_p(rates[f"{test}_flagged"] / together, tested / together, level)
-            self._raised[test] = p * len(singles) < level
-        self._unequal = np.any(list(self._raised.values()), axis=0)
+        self._flagged = {test: rates[f"{test}_flagged"] for test in self._tests}
+        self._uneven = {}
+        for test, flagged in self._flagged.items():
+            tested = rates.persons * np.isfinite(rates[f"{test}_rate"])
+            self._uneven[test] = _unequal(flagged, tested, level, len(self._tests))
+        self._unequal = np.any([centres.flag, *self._uneven.values()], axis=0)
         self._open = np.ones(len(centres), bool)
         if found.request.anonymous:
             self._open = _large_enough(centres.persons)
 
-    def _named(self, groups: Bools) -> str:
-        rows = np.flatnonzero(groups & self._open)
-        names = self._labels[rows[np.argsort(self._centres.p[rows], kind="stable")]]
-        return f" ({listing(names, _MOST_NAMED)})" if len(names) == groups.sum() else ""
+    def _most_uneven(self) -> Iterator[str]:
+        """For each flag that falls unevenly, the group that has most of it."""
+        persons = self._centres.persons
+        for test, uneven in self._uneven.items():
+            if len(rows := np.flatnonzero(uneven & self._open)):
+                flagged = self._flagged[test]
+                row = rows[flagged[rows].argmax()]
+                what = (
+                    "headline flags" if test == "any" else f"flags of {FLAGS[test].title.lower()}"
+                )
+                yield (
+                    f"{listing([self._labels[row]])} has {flagged[row]:,} of the {flagged.sum():,} "
+                    f"{what}, and {share(persons[row], persons.sum())} of the persons."
+                )
 
     def finding(self) -> Statement | None:
         if not self._unequal.any():
             return None
-        headline, sentences = self._raised["any"], []
-        if headline.any():
-            which = f"{counted(headline.sum(), 'group')}{self._named(headline)}"
-            sentences.append(f"more headline flags than elsewhere in {which}")
-        if (others := self._unequal & ~headline).any():
-            which = f"{counted(others.sum(), 'other' if headline.any() else 'group')}"
-            sentences.append(f"more of a single flag in {which}{self._named(others)}")
-        return Statement(
-            [Link("Rates differ by group", "groups-flagged"), f": {', and '.join(sentences)}."],
-            "A shared language or curriculum does this too.",
-        )
+        centres, link = self._centres, Link("Flags differ by group", _SECTION)
+        words = next(self._most_uneven(), f"{counted(self._unequal.sum(), 'group')} with many.")
+        if centres.flag.any():
+            rows = np.flatnonzero(centres.flag)
+            names = listing(self._labels[rows[np.argsort(centres.p[rows])]], _MOST_NAMED)
+            named = f" ({names})" if self._open[rows].all() else ""
+            words = f"an excess of headline flags in {counted(len(rows), 'group')}{named}."
+        return Statement([link, f": {words}"], "A shared language or curriculum does this too.")
 
     def _columns(self, rows: Ints) -> Iterator[Column]:
         centres = self._centres
@@ -111,31 +120,42 @@ class Groups:
             )
         if not len(rows := rows[:MOST_GROUPS]):
             return
-        meaning = "The group has more of this flag than the rest of the sitting explains."
-        reasons = [
-            Reason(
-                test, f"High: {FLAGS[test].title.lower()}", own[rows], meaning, SHARED_BACKGROUND
-            )
-            for test, own in self._raised.items()
-            if own[rows].any()
-        ]
-        yield Listing(_LIST, "Flags by group", "group", list(self._columns(rows)), reasons)
+        yield Listing(
+            _LIST, "Flags by group", "group", list(self._columns(rows)), self._reasons(rows)
+        )
+
+    def _reasons(self, rows: Ints) -> list[Reason]:
+        meaning = (
+            "More headline flags than chance and the usual differences between groups explain."
+        )
+        reasons = [Reason("excess", "Excess", self._centres.flag[rows], meaning, SHARED_BACKGROUND)]
+        meaning = "This flag is at least twice as common here as elsewhere, and clearly so."
+        for test, uneven in self._uneven.items():
+            title = f"Often: {FLAGS[test].title.lower()}"
+            reasons.append(Reason(test, title, uneven[rows], meaning, SHARED_BACKGROUND))
+        return [reason for reason in reasons if reason.rows.any()]
 
     def section(self) -> Section:
         compared = int(np.isfinite(self._centres.p).sum())
         result = "No group could be compared, for lack of tested persons outside it."
         if compared:
-            headline = np.count_nonzero(self._raised["any"])
-            others = np.count_nonzero(self._unequal) - headline
+            excess = int(self._centres.flag.sum())
+            verb = "have" if excess > 1 else "has"
             result = (
-                f"Each of {counted(compared, 'group')} is compared with the rest of the sitting, "
-                "allowing for chance and for the usual differences between groups. With more "
-                f"headline flags than that explains: {headline or 'none'}. With more of some other "
-                f"flag only: {others or 'none'}."
+                f"Of {counted(compared, 'group')}, {excess or 'none'} {verb} an excess of headline "
+                "flags: more than chance and the usual differences between groups explain."
             )
         caveat = (
             f"{SHARED_BACKGROUND} A high rate shows neither why, nor that any one member did "
             "wrong, so read these rates before any name. A small group's rate is mostly chance."
         )
-        parts = [Statement(result, caveat), *self._listing()]
-        return Section("groups-flagged", "Centres and groups", parts)
+        parts: list[Part] = [Statement(result, caveat)]
+        if uneven := " ".join(self._most_uneven()):
+            parts.append(
+                Statement(
+                    f"Some flags fall unevenly. {uneven}",
+                    "If ordinary members of a group get a flag more often, it means less for each "
+                    "of them than its p suggests.",
+                )
+            )
+        return Section(_SECTION, "Centres and groups", [*parts, *self._listing()])

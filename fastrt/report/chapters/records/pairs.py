@@ -144,12 +144,12 @@ def in_pairs(found: Overview, review: Review) -> Tally | None:
 
 
 def _verdict(review: Review, tally: Tally) -> str:
-    closest = np.count_nonzero(review.tables.pairs.p_adjusted < tally.outstanding_p)
+    similarity = review.findings.similarity
+    closest = np.count_nonzero(similarity.p[similarity.cluster > 0] < tally.outstanding_p)
     if tally.exceeds or not closest:
         return tally.verdict
-    return (
-        f"in number {tally.verdict}, but {closest:,} {'is' if closest == 1 else 'are'} far closer"
-    )
+    verb = "stands" if closest == 1 else "stand"
+    return f"a number that chance could give, but {closest:,} of these persons {verb} out"
 
 
 def finding(review: Review, tally: Tally) -> Statement:

@@ -27,8 +27,8 @@ from fastrt.security.combined import any_p
 _TRACES, _WEAK_TRACE = ("fast", "preknowledge"), 0.2  # what `any_p` adds up, and under which p
 _NOT_CLEARED = "Absence from the list clears no one: the tests miss some cheating."
 _OTHERS = (
-    "To see anyone else, name them with --include. fastrt score --screen gives a table of "
-    "everyone, and fastrt investigate adds the pairs."
+    "To see anyone else, name them with --include. For a table of everyone, run fastrt score "
+    "--screen, or fastrt investigate to count similar answers too."
 )
 
 
@@ -148,7 +148,7 @@ class PersonList:
                 "in the person's speed."
             )
             yield Figure("Times", caption, [times, weights], True, seen.score("n_times") > 0)
-        if seen.has("n_responses"):
+        if "responses" in self._found.kinds:
             caption = f"{seen.how_to_read_answers}{shaded}"
             has_answers = seen.score("n_responses") > 0
             yield Figure("Answers", caption, [seen.answers_chart], True, has_answers)
@@ -163,7 +163,7 @@ class PersonList:
         headline = found.run.totals.flags["any"].flagged.persons - persons[self._headline].sum()
         ranks = np.fmin(self._seen.score("any_p")[~shown.included], 1)
         reach = (
-            f"It has the most unusual, down to a headline {_p(ranks.max(), self._level)}."
+            f"It has the most unusual, as far as a headline p of {ranks.max():.2g}."
             if len(ranks)
             else "The persons named with --include fill it."
         )

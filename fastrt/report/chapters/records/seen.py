@@ -215,7 +215,7 @@ class Seen:
                 f"{counted(inside.sum(), 'compromised item')} as on the {(~inside).sum():,} "
                 "others, allowing for the items' lengths."
             )
-        if self.has("n_responses"):
+        if "responses" in self._found.kinds:
             answers = self._answers(row)
             inside = self.compromised[answers.items]
             if inside.any() and not inside.all():
