@@ -160,8 +160,8 @@ def test_weak_traces_add_up(bank):
 def test_a_leak_pairs_and_centres(leaked, bank, monkeypatch):
     chapter = chapter_of(leaked, bank)
     assert chapter.answer.state == "hold"
-    assert "far more than chance" in text(chapter.answer.headline)
-    assert "leak of 14 items" in text(chapter.answer)
+    assert "far more than chance" in text(chapter.answer.findings[0])
+    assert "leak of 14 items" in text(chapter.answer.headline)
     assert "1 group ('north')" in text(chapter.answer)
     links = [own for own in everything(chapter) if isinstance(own, Link)]
     assert [own.row for own in links if own.target == "item-list"] == list(range(0, 40, 3))

@@ -68,14 +68,14 @@ def _by_weight(found: Overview, part: Count, whole: Count) -> str:
     return f" ({part.weighted_share(whole)})" if found.run.ledger.weighted else ""
 
 
-def _caveat(found: Overview, test: str, tally: Tally) -> str:
+def caveat(found: Overview, test: str, exceeds: bool = False) -> str:
     """What weakens this count in this sitting."""
     if test == "preknowledge" and found.run.settings.compromised and found.review is not None:
         chosen = found.review.findings.listed is None
         return (
             " The items were chosen from these persons' own records, by the leak search." * chosen
         )
-    if test == "fast" and tally.exceeds and not found.own_bank and found.review is None:
+    if test == "fast" and exceeds and not found.own_bank and found.review is None:
         return " This whole sitting may simply be faster than the persons behind the item bank."
     return ""
 
@@ -89,7 +89,7 @@ def _of_test(found: Overview, test: str, tally: Tally, reasons: list[Reason]) ->
         Strong(tally.verdict),
         f". {flag.meaning}",
     ]
-    return Fact(flag.title, value, flag.causes + _caveat(found, test, tally))
+    return Fact(flag.title, value, flag.causes + caveat(found, test, tally.exceeds))
 
 
 def _facts(found: Overview, tallied: dict[str, Tally], reasons: list[Reason]) -> Iterator[Fact]:

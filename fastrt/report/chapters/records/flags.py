@@ -49,8 +49,7 @@ FLAGS = {
     ),
     "time_fit": Flag(
         "Erratic times",
-        "Times on single items stray unusually far from the person's own pace. A few pauses "
-        "can give this flag, but not the headline flag.",
+        "Times on single items stray unusually far from the person's own pace.",
         "breaks, interruptions, an accommodation, going back over items, or a fault in the timing",
     ),
     "change": Flag(
@@ -76,12 +75,12 @@ TESTS = [name for name in FLAGS if name not in ("any", "rapid")]  # that the hea
 ENDS = {
     "warm_up": Flag(
         "Slow start (warm-up)",
-        "Slower on the first items than on the rest. This is no flag.",
+        "The times suggest a slow start. This is a rule of thumb, and no flag.",
         "nerves, or getting used to the test",
     ),
     "speeded": Flag(
         "Rushed end (speeded)",
-        "Faster on the last items than on the rest. This is no flag.",
+        "The times suggest a rush on the last items. This is a rule of thumb, and no flag.",
         "running out of time, or losing interest",
     ),
 }

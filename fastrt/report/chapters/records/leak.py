@@ -5,7 +5,7 @@ import numpy as np
 from fastrt.errors import counted
 from fastrt.report.chapters.records.flags import list_link
 from fastrt.report.chapters.records.pairs import KNEW
-from fastrt.report.document import Link, Part, Reason, Section, Statement, Strong
+from fastrt.report.document import Link, Part, Reason, Section, Statement, Strong, Text
 from fastrt.report.overview import Overview
 from fastrt.security.leaks import Leak
 
@@ -20,10 +20,12 @@ def _knew(leak: Leak) -> str:
     return counted((leak.person_chance > KNEW).sum(), "person")
 
 
-def finding(leak: Leak) -> Statement:
-    gain = f": about {_knew(leak)} did far better or were far faster on them than on the rest."
-    signs = Link(f"Signs of a leak of {counted(len(leak.items), 'item')}", "leak")
-    return Statement([signs, gain], "Drilling or an earlier attempt looks the same.")
+def headline(leak: Leak) -> Text:
+    return [
+        Link(f"Signs of a leak of {counted(len(leak.items), 'item')}", "leak"),
+        f", on which about {_knew(leak)} did far better or were far faster, though drilling or an "
+        "earlier attempt looks the same.",
+    ]
 
 
 def _items(found: Overview, leak: Leak) -> Statement:

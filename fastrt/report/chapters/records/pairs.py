@@ -78,8 +78,8 @@ class Partners:
             if self.paired[row]:
                 return "This record duplicates another, whose pairs are listed."
             return (
-                "No pair is listed for this person: the likeness is spread over several others, or "
-                "is not unusual from the other person's side."
+                "No single pair is close enough to be listed. The flag can also come from being "
+                "fairly like several persons."
             )
         pair = {name: column[self._numbers[first]] for name, column in self._pairs.items()}
         more = f" This person is in {stop - first:,} pairs." * int(stop - first > 1)

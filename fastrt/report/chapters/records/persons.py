@@ -6,7 +6,7 @@ import numpy as np
 
 from fastrt.charts import persons as charts
 from fastrt.errors import counted
-from fastrt.report.chapters.records import pairs
+from fastrt.report.chapters.records import counts, pairs
 from fastrt.report.chapters.records.columns import P_MEANING, free_name, of_scores
 from fastrt.report.chapters.records.flags import ENDS, FLAGS, LIST, NO_PROOF, TESTS
 from fastrt.report.chapters.records.seen import Seen
@@ -86,14 +86,19 @@ class PersonList:
             earlier |= seen.flag(f"{other}_flag")
         describe = self._partners.closest if test == "similarity" else getattr(seen, test)
 
+        discounted = test in ("time_fit", "change") and not self._found.run.settings.model_nulls
+        pauses = " The headline flag discounts pauses." * discounted
+
         def words(row: int) -> str:
             own = f"{describe(row)} This test has {_p(seen.score(f'{test}_p')[row], self._level)}."
             if self._headline[row] or earlier[row]:
                 return own
             overall = _p(seen.score("any_p")[row], self._level)
-            return f"{own} The record has no headline flag ({overall}), so this is a weak sign."
+            weak = f"The record has no headline flag ({overall}), so this is a weak sign."
+            return f"{own} {weak}{pauses}"
 
-        return Reason(test, flag.title, rows, flag.meaning, flag.causes, _by_row(rows, words))
+        advice = flag.causes + counts.caveat(self._found, test)
+        return Reason(test, flag.title, rows, flag.meaning, advice, _by_row(rows, words))
 
     def _reasons(self) -> Iterator[Reason]:
         seen, flag = self._seen, FLAGS["any"]
@@ -133,8 +138,8 @@ class PersonList:
         seen, data, bank = self._seen, self._shown.data, self._found.bank
         settings = self._found.run.settings
         yield Statement(
-            "Read this beside what else is known of the person and the sitting. Only the headline "
-            "flag allows for the number of tests that were run.",
+            "Read this beside what else is known of the person and the sitting. One cause can "
+            "give several flags, so their number is no measure of how strong the signs are.",
             NO_PROOF,
         )
         shaded = " Compromised items are shaded." * (seen.compromised is not None)

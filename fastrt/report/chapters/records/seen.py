@@ -18,6 +18,7 @@ from fastrt.security.null_fit import FEWEST_PERSONS
 from fastrt.security.statistics import compromised_items
 
 _LIKELY = 0.8  # the chance of an answer that the person "should" have given
+_NO_DIFFERENCE = 0.05  # in log speed
 _LONGEST_END = 0.4  # of the times: a change of pace further in marks no start or end
 
 
@@ -39,7 +40,7 @@ class _Answers(NamedTuple):
 
 def _pace(log_ratio: float, verb: str = "Was") -> str:
     """Slower is said by the time taken, since "0.4 times as fast" is easily misread."""
-    if abs(log_ratio) < 0.05:
+    if abs(log_ratio) < _NO_DIFFERENCE:
         return f"{verb} about as fast"
     ratio = f"about {np.exp(abs(log_ratio)):,.1f} times"
     return f"{verb} {ratio} as fast" if log_ratio > 0 else f"Took {ratio} as long"
@@ -131,7 +132,8 @@ class Seen:
         tau, mass = found.sample.scores["tau"].to_numpy(), found.sample.data.mass()
         if found.own_bank or found.run.ledger.persons >= FEWEST_PERSONS:
             speeds["in this sitting"] = float(weighted_quantile(tau, mass, 0.5))
-        if not found.own_bank:
+        apart = all(abs(own - self._bank.speed_mean) > _NO_DIFFERENCE for own in speeds.values())
+        if apart and not found.own_bank:
             speeds["behind the item bank"] = self._bank.speed_mean
         return speeds
 
@@ -188,7 +190,10 @@ class Seen:
             length = marked if 2 <= marked <= _LONGEST_END * count else length
         inside = np.arange(count) < length
         gain = self._gain(times, inside if which == "first" else inside[::-1])
-        return f"{_pace(gain)} on the {which} {counted(length, 'timed item')} as on the rest."
+        seen = f"{_pace(gain)} on the {which} {counted(length, 'timed item')} as on the rest."
+        # The rule compares the end with other persons', and so may be met without a change.
+        fits = (-gain if which == "first" else gain) >= _NO_DIFFERENCE
+        return seen if fits else f"{seen} So the rule may mislead here."
 
     def warm_up(self, row: int) -> str:
         return self._end(row, "first")
