@@ -94,6 +94,8 @@ def add_residuals(
     `doubt` is the variance of each person's speed. `hidden` is empty, or by cell the variance that
     censoring hides, in log seconds.
     """
+    # Roots are slow, and complete rows all have the same doubt.
+    last_doubt, shares, roots = alpha * np.nan, alpha.copy(), alpha.copy()
     for row in range(residuals.rows):
         start, length = row_cells(residuals, row)
         count, weight, squared = masses[row, 0], masses[row, 1], masses[row, 2]
@@ -103,10 +105,13 @@ def add_residuals(
             place, item = np.uint64(start + k), np.uint64(cell_item(residuals, start, k))
             if np.isnan(residuals.values[place]):
                 continue
-            precision = alpha[item] * alpha[item]
-            own = max(1 - precision * doubt[row], 1e-12)
-            z = residuals.values[place] / np.sqrt(own)
-            square, variance = z * z, hidden[place] * precision / own if len(hidden) else 0.0
+            if last_doubt[item] != doubt[row]:
+                shares[item] = max(1 - alpha[item] * alpha[item] * doubt[row], 1e-12)
+                last_doubt[item], roots[item] = doubt[row], 1 / np.sqrt(shares[item])
+            z, own, variance = residuals.values[place] * roots[item], shares[item], 0.0
+            if len(hidden):
+                variance = hidden[place] * alpha[item] * alpha[item] / own
+            square = z * z
             sums[item, 0] += count
             sums[item, 1] += weight
             sums[item, 2] += squared

@@ -34,7 +34,7 @@ _COUNTS = ("n_responses", "n_times")
 @dataclass
 class Evidence:
     found: Overview
-    blocks: Blocks[Data]  # as they were checked
+    blocks: Blocks[Data]  # the answers, as they were checked
     drops_rapid: bool
     figures: dict[str, Array] = field(default_factory=dict)  # by the bank's item
     notes: list[str] = field(default_factory=list)
@@ -91,7 +91,7 @@ def _without_rapid(block: Data, bank: ItemBank) -> Data:
 def _only(block: Data, kind: Kind) -> Data:
     if kind == "times":
         return replace(block, responses=None, choices=None)
-    return replace(block, times=None)
+    return replace(block, times=None, kept={})
 
 
 def trait_banks(bank: ItemBank) -> dict[str, ItemBank]:
@@ -101,7 +101,7 @@ def trait_banks(bank: ItemBank) -> dict[str, ItemBank]:
 
 
 def _check(evidence: Evidence, blocks: Blocks[Data], bank: ItemBank, trait: str) -> None:
-    """Fit, drift and DIF, on the measures that the blocks have."""
+    """Fit, drift and DIF, on the one measure that the blocks have."""
     found, label = evidence.found, f"Trait {trait}: " * bool(trait)
     rows = bank.responses.used if trait else slice(None)
     tables = item_tables(blocks, bank, refit=not found.own_bank)
@@ -245,18 +245,15 @@ def gather(found: Overview) -> Evidence:
     evidence.put_table(bank.columns())
     evidence.put("scored", ~np.isin(bank.names, bank.unscored))
     of_bank = set(evidence.figures)
-    banks = trait_banks(bank) if "responses" in found.kinds else {}
-    if list(banks) == [""]:
-        _check(evidence, blocks, bank, "")
-    else:
-        for trait, own in banks.items():
-            _check(evidence, blocks.map(_only, "responses"), own, trait)
-        if "times" in found.kinds:
-            _check(evidence, blocks.map(_only, "times"), bank, "")
     if "responses" in found.kinds:
+        # Many passes read the answers, which are a small part of the blocks.
+        evidence.blocks = blocks.map(_only, "responses").keep()
+        for trait, own in trait_banks(bank).items():
+            _check(evidence, evidence.blocks, own, trait)
         evidence.put("slope_error", bank_error(bank, "slope"))
         _classical(evidence)
     if "times" in found.kinds:
+        _check(evidence, blocks.map(_only, "times"), bank, "")
         _times(evidence)
     _security(evidence)
     if found.request.anonymous:
