@@ -118,6 +118,13 @@ def test_a_key_that_has_gone_wrong_since_the_bank_holds_the_scores():
     assert found.answer.state == "hold" and found.having("key") == [5]
 
 
+def test_a_slope_just_under_zero_holds_nothing():
+    bank = exact_bank(10)
+    bank = bank.replace(slope=np.where(np.arange(10) == 4, -0.08, bank.slope))
+    found = Items(answers(bank, abilities(30_000)))
+    assert found.answer.state == "look" and found.having("key") == [4]
+
+
 def test_reversed_ratings_on_several_traits_are_no_fault():
     rng = np.random.default_rng(2)
     theta = rng.normal(size=(1200, 2)).repeat(4, axis=1)

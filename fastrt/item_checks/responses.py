@@ -28,7 +28,7 @@ _MEAN_PRECISION, _LOG_SD_PRECISION = 0.25, 8.0
 _CRITICAL_DIFFICULTY, _CRITICAL_STEP = 3.0, 3.7
 # Errors in the other items' parameters bend a curve a little, which large samples detect.
 _LEAST_BEND, _LEAST_FLOOR = 0.025, 0.08
-_STEPS = 20
+_STEPS, _FEW_ANSWERS = 20, 0.002
 
 
 class Cohort(NamedTuple):
@@ -141,7 +141,7 @@ def check_responses(blocks: Blocks[Data], bank: ItemBank) -> ResponseCheck:
     )
     answers, weight, squared = blocks.total(_answer_sums, bank)[0]
     working, worth = bank, np.nan_to_num(weight / squared)
-    for _ in range(ROUNDS):
+    for rounds in range(ROUNDS):
         cohorts = [
             _fit_cohort(own, working, last) for own, last in zip(parts, cohorts, strict=True)
         ]
@@ -151,7 +151,9 @@ def check_responses(blocks: Blocks[Data], bank: ItemBank) -> ResponseCheck:
         last = working
         working = _moved(bank, refit.pivot, level.size, tilt.size, level.suspect | tilt.suspect)
         moves = np.abs([working.steps[:, 0] - last.steps[:, 0], working.slope - last.slope])
-        if not (moves > 2 * SETTLED).any():
+        moving = (moves > 2 * SETTLED).any(axis=0)
+        # In a large pool, some items always move by chance, and are too few to disturb the rest.
+        if not moving.any() or (rounds and answers[moving].sum() < _FEW_ANSWERS * answers.sum()):
             break
     shared = refit.level - level.size, refit.tilt - tilt.size
     linked = _moved(bank, refit.pivot, *shared, np.isfinite(sum(shared)))

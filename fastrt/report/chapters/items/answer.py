@@ -87,9 +87,10 @@ def answer_of(evidence: Evidence, looked_for: list[Concern], priorities: Ints) -
     if not flagged and size == 1:
         return Answer(QUESTION, "unknown", "One item cannot be checked without others.")
     if not flagged:
-        return Answer(
-            QUESTION, "clear", ["No check flags any of the ", Link(f"{size:,} items", LIST), "."]
-        )
+        unseen = np.flatnonzero(seen == 0)
+        others = [Statement(["Nobody saw ", *named(evidence, unseen), "."])] * bool(len(unseen))
+        checked = Link(counted(size - len(unseen), "item"), LIST)
+        return Answer(QUESTION, "clear", ["No check flags any of the ", checked, "."], others)
     share = Link(f"{flagged:,} of {counted(size, 'item')}", LIST)
     how = "" if not minor else f", {'all' if minor == flagged else f'{minor:,}'} for minor reasons"
     how = ", for a minor reason" if minor == flagged == 1 else how

@@ -19,6 +19,7 @@ _CLEAR = 2.33  # standard errors
 _UNSTATED_ERROR = 0.05  # of a slope whose bank gives none
 _MANY, _FEWEST = 0.1, 5  # the share of an item's times, and their number
 _LARGE_RMSD, _IDLE_KEY = 0.1, 0.1
+_HARMFUL_SLOPE, _HARMFUL_REST = -0.15, -0.05
 Figures = Mapping[str, Array]
 
 
@@ -111,10 +112,13 @@ def _answers_misfit(item: _Item) -> str:
 
 
 def _times_misfit(item: _Item) -> str:
+    shift, spread = (
+        _longer(item.residual_mean / item.alpha),
+        _longer(np.log(max(item.residual_sd, 0.01))),
+    )
     return (
-        f"{item.stray_share:.1%} of its times are extreme, where 0.3% are expected. In units of "
-        f"the expected spread, they lie {item.residual_mean:+z.2f} from expectation on average, "
-        f"and vary by {item.residual_sd:.2f}."
+        f"It takes about {shift} time than expected, and its times vary {spread}. "
+        f"{item.stray_share:.1%} of them are extreme, where 0.3% is usual."
     )
 
 
@@ -178,6 +182,13 @@ _WORST_IF_LARGE = {
 }
 
 
+def _works(figures: Figures) -> Bools:
+    """Whether the slope is clearly fair here. Routing can spoil a sound item's correlations."""
+    if "slope_now" not in figures:
+        return np.zeros(len(figures["slope"]), bool)
+    return (figures["slope_now"] - _CLEAR * figures["slope_now_se"]) * figures["unit"] > _FAIR_SLOPE
+
+
 def _of_answers(evidence: Evidence, figures: Figures) -> Iterator[tuple[str, Bools]]:
     model, rows = evidence.found.bank.responses, evidence.found.items
     slope, error, rated = figures["slope"], figures["slope_error"], figures["rated"]
@@ -186,7 +197,7 @@ def _of_answers(evidence: Evidence, figures: Figures) -> Iterator[tuple[str, Boo
     if evidence.checks:
         negative |= doubtful_keys(figures["slope_now"], figures["slope_now_se"])
     if evidence.classical is not None and evidence.classical.telling:
-        negative |= doubtful_keys(figures["item_rest"], figures["item_rest_se"])
+        negative |= doubtful_keys(figures["item_rest"], figures["item_rest_se"]) & ~_works(figures)
     negative &= ~rated
     rival = (
         figures["proposed_key"] != "" if "proposed_key" in figures else np.zeros(len(rows), bool)
@@ -257,8 +268,11 @@ def wrong_keys(evidence: Evidence, concerns: list[Concern]) -> Bools:
     flags = {concern.reason.name: concern.reason.rows for concern in concerns}
     if "key" not in flags:
         return np.zeros(len(found.items), bool)
+    # Large samples show a slope to be negative that is as good as 0, and does no harm.
+    slope = np.fmin(figures["slope"], figures.get("slope_now", np.nan)) * figures.get("unit", 1)
+    wrong = flags["key"] & ((slope < _HARMFUL_SLOPE) | (figures["item_rest"] < _HARMFUL_REST))
     # Beside a key that works, a better option is a second right answer at worst.
-    wrong = flags["key"] | flags["distractor"] & ~(figures["item_rest"] >= _IDLE_KEY)
+    wrong |= flags["distractor"] & ~(figures["item_rest"] >= _IDLE_KEY) & ~_works(figures)
     counts = figures["scored"] & (figures["n_responses"] > 0)
     return wrong & counts & (found.own_bank | ~flags["answers-aside"])
 
