@@ -95,7 +95,9 @@ def test_a_wrong_key_holds_the_scores(letters, model):
     assert found.answer.state == "hold"
     assert found.having("key") == found.having("distractor") == [3]
     assert found.listing.reasons[0].name == "key" and found.columns["priority"][3] == 1
-    assert f"{(letters.Q3 == 'A').mean():.0%} chose A" in found.reasons["distractor"].details[3]
+    assert (
+        f"{(letters.Q3 == 'A').mean():.0%} chose option A" in found.reasons["distractor"].details[3]
+    )
     options, own = found.view["Options"], found.frame("Who chose each option", 3)
     shares = next(column.values for column in options.columns if column.name == "share")
     expected = letters.Q3.value_counts(normalize=True).sort_index()

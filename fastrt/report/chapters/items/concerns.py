@@ -59,7 +59,7 @@ def _key(item: _Item) -> str:
 def _distractor(item: _Item) -> str:
     of_key = f"that correlates {item.item_rest:z.2f}" if np.isfinite(item.item_rest) else "no more"
     return (
-        f"{item.proposed_share:.0%} chose {item.proposed_key}, which correlates "
+        f"{item.proposed_share:.0%} chose option {item.proposed_key}, which correlates "
         f"{item.proposed_rest:.2f} with the rest of the test. {item.share_right:.0%} chose the "
         f"key, {item.key}, and {of_key}.{_effect(item)}"
     )
