@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import fastrt
 from fastrt import Data, InputError, fit_irt, fit_joint, simulate
 
 GROUP = np.arange(900) % 3
@@ -31,3 +32,13 @@ def test_a_group_with_everything_right_is_named_and_cannot_set_the_scale(fit, co
     assert "keeps the mean finite: '2'" in found.message
     with pytest.raises(InputError, match="'2' sets the scale, but all its answers are the same"):
         fit(perfect, reference="2")
+
+
+def test_a_tiny_first_group_stops_a_calibration_but_no_scoring():
+    exam = simulate.exam(300, 12, 4)
+    data = fastrt.Data.from_arrays(exam.times, exam.responses, group=["a"] * 2 + ["b"] * 298)
+    with pytest.raises(fastrt.InputError, match="--reference b"):
+        fastrt.calibrate(data)
+    scores = fastrt.score(data, screen=True)
+    assert "the largest does: 'b'" in str(scores)
+    np.testing.assert_array_equal(scores.theta, fastrt.score(data, reference="b").theta)

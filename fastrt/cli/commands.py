@@ -92,7 +92,7 @@ def calibrate(**given: Any) -> None:
             check_table(job.output)
             _check_no_rules(given)
         blocks, summary = job.kept()
-        bank = job.calibrate(blocks, nulls=True)
+        bank = job.calibrate(blocks, nulls=True, to_keep=True)
         save_bank(bank, job.output, scaling=given["scaling"])
     say(*summary, *bank.notes)
 

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 DATA_ERROR, SYSTEM_ERROR, INTERRUPTED = 1, 3, 130  # click gives 2 for usage errors
 _MODEL_OPTIONS = ("model", "guessing", "trait", "dimensions", "reference", "joint")
+_METHODS = ("time_method", "response_method")
 _RAPID_OPTIONS = ("rapid", "rapid_threshold")
 _TABLE_OPTIONS = ("scaling", "layout", "ability_sd", "lowest_code", "ignore_columns", "encoding")
 
@@ -193,17 +194,18 @@ class Job(ExitStack):
                 "--decimal to `fastrt convert`."
             ) from None
 
-    def calibrate(self, blocks: "Blocks[Data]", nulls: bool) -> "ItemBank":
+    def calibrate(self, blocks: "Blocks[Data]", nulls: bool, to_keep: bool = False) -> "ItemBank":
         from fastrt.calibration import calibrate
+        from fastrt.scoring.scores import own_calibration
 
         given = self.given
         self.progress("Calibrating")
-        methods = given["time_method"], given["response_method"]
-        chosen = {name: given[name] for name in (*_MODEL_OPTIONS, "seed")}
+        chosen = {name: given[name] for name in (*_MODEL_OPTIONS, *_METHODS, "seed")}
         chosen |= {name: given[name] for name in _RAPID_OPTIONS if name in given}
         chosen |= rules_of(given)._asdict()
         chosen["joint"] |= given.get("use_times", False)
-        return calibrate(blocks, *methods, anchors=self.anchors, nulls=nulls, **chosen)
+        fit = calibrate if to_keep else own_calibration
+        return fit(blocks, anchors=self.anchors, nulls=nulls, **chosen)
 
     def settings(self, screen: bool) -> "Settings":
         from fastrt.scoring import Settings

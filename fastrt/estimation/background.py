@@ -1,5 +1,6 @@
 """Persons' groups and covariates, as a regression of a trait needs them."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import compress
@@ -114,6 +115,28 @@ def _refuse_many(count: int, limit: int, what: str) -> None:
         )
 
 
+def _too_few(persons: float, largest: float) -> bool:
+    """To set the scale."""
+    return persons < min(_FEWEST_IN_REFERENCE, 0.5 * largest)
+
+
+def _group_sizes(block: Data) -> tuple[Counter[str]]:
+    if block.group is None:
+        return (Counter(),)
+    encoded = block.group.fill_null(MISSING).dictionary_encode()
+    sizes = np.bincount(encoded.indices.to_numpy(), block.mass(0), len(encoded.dictionary))
+    return (Counter(dict(zip(encoded.dictionary.to_pylist(), sizes.tolist(), strict=True))),)
+
+
+def substitute_reference(blocks: Blocks[Data]) -> str | None:
+    """The largest group, if the first is too small to set the scale."""
+    (sizes,) = blocks.total(_group_sizes)
+    if not (labels := sorted_labels(set(sizes))):
+        return None
+    largest = max(labels, key=sizes.__getitem__)
+    return largest if _too_few(sizes[labels[0]], sizes[largest]) else None
+
+
 class Background:
     """Covariates are centred in each group and made orthonormal, which `regressors` gives and
     `whitening` undoes. Nobody is dropped: a missing label or number gets a term of its own."""
@@ -195,7 +218,7 @@ class Background:
     def check_reference(self) -> None:
         """Call this where the reference group sets the scale."""
         persons, largest = self.persons[self.reference], self._largest
-        if persons < min(_FEWEST_IN_REFERENCE, 0.5 * self.persons[largest]):
+        if _too_few(persons, self.persons[largest]):
             raise InputError(
                 f"The reference group {self.groups[self.reference]!r} sets the scale, but has "
                 f"{counted(persons, 'person')} with {self._kind}. Name a larger one, as in "

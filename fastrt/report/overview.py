@@ -27,7 +27,8 @@ if TYPE_CHECKING:
     from fastrt.investigation.groundwork import Groundwork
     from fastrt.investigation.tables import Findings, Tables
 
-_OF_EVERYONE = ("tau", "theta", "raw", "scaled", "level", "pv", "any_")  # how their names start
+# How the names of the columns start that are kept for every person.
+_OF_EVERYONE = ("tau", "theta", "raw", "scaled", "level", "pv", "any_", "rapid_", "n_times")
 
 
 class Records(NamedTuple):
@@ -50,7 +51,7 @@ class Shown(NamedTuple):
 class Everyone(NamedTuple):
     """By row of the sitting."""
 
-    scores: Any  # Arrow: speeds, abilities, reported scores, draws, `any_p` and `any_flag`
+    scores: Any  # Arrow: speeds, abilities, reported scores, draws, `any_` and `rapid_`
     group: Any  # Arrow text, or None
     frequencies: Floats
     mass: Floats  # frequency times sampling weight

@@ -11,6 +11,7 @@ from fastrt.choices import FITTED_TRAITS
 from fastrt.data.core import Data
 from fastrt.data.results import Table, immutable
 from fastrt.errors import InputError, check_choice
+from fastrt.estimation.background import substitute_reference
 from fastrt.io.inputs import as_paths, check_bank, kept_blocks
 from fastrt.io.marking import with_marking
 from fastrt.io.sitting import Overrides, sitting_blocks, under_rules
@@ -90,6 +91,16 @@ def with_covariates(source: Any, options: dict[str, Any], bank: ItemBank) -> dic
     return options | {"covariates": names} if unnamed else options
 
 
+def own_calibration(blocks: Blocks[Data], **keywords: Any) -> ItemBank:
+    """Of persons who are only to be scored. No bank is kept, so any group may set the scale."""
+    open_scale = keywords.get("reference") is None and keywords.get("anchors") is None
+    if not open_scale or (largest := substitute_reference(blocks)) is None:
+        return calibrate(blocks, **keywords)
+    bank = calibrate(blocks, **keywords | {"reference": largest})
+    note = f"The first group is too small to set the scale, so the largest does: {largest!r}."
+    return bank.replace(notes=[*bank.notes, note])
+
+
 def prepare(
     data: Any,
     bank: ItemBank | None,
@@ -102,7 +113,7 @@ def prepare(
     if bank is None:
         data, options, _ = with_marking(data, options, None)
         blocks = kept_blocks(data, options, scores=model is not None)
-        bank = calibrate(blocks, **calibrating, **rules._asdict())
+        bank = own_calibration(blocks, **calibrating, **rules._asdict())
         return Prepared(blocks, bank, bank.notes)
     check_bank(bank)
     if calibrating.get("reference") is not None or calibrating.get("joint"):

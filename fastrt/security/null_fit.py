@@ -19,7 +19,7 @@ from fastrt.model.families import FAMILIES as ITEM_FAMILIES
 from fastrt.runtime.arrays import Floats, Ints
 from fastrt.runtime.blocks import Blocks
 from fastrt.security.nulls import FAMILIES, UPPER_LEVEL
-from fastrt.security.skewed import fit_skewed
+from fastrt.security.skewed import CUTOFF_VARIANCE, fit_skewed
 from fastrt.security.statistics import Evidence, Sets, arbitrary_items, gather_evidence
 
 FEWEST_PERSONS = 50
@@ -143,8 +143,8 @@ def _fit_class(name: str, histogram: Histogram, may_be_model: bool) -> Null:
         return fit_skewed(ranks, _EDGES, items, persons, _FEWEST_ORDINARY)
     if is_model:
         return Null(items, persons, 0.0, 0.0)
-    # The fitted cut-off has a sampling variance of about 14 / persons, which widens the null.
-    excess = max(ratio, 1) ** 2 * (1 + 14 / persons) - 1
+    # The fitted cut-off's sampling variance widens the null.
+    excess = max(ratio, 1) ** 2 * (1 + CUTOFF_VARIANCE / persons) - 1
     return Null(items, persons, float(median * unit), float(np.sqrt(excess) * unit))
 
 

@@ -18,7 +18,7 @@ _LEVELS, _FAR_TAIL = np.array([0.4, 0.3, 0.2, 0.15, 0.1]), 1e-3
 _CHECKED_LEVELS, _FEWEST_BEYOND = np.array([0.02, 0.005, 0.001]), 3
 _SKEWS = np.linspace(0, 0.9, 46)[:, None]
 # The variance of a fitted cut-off, times the number of persons.
-_CUTOFF_VARIANCE = 14
+CUTOFF_VARIANCE = 14
 _LEAST_SPREAD = 0.05
 
 
@@ -47,7 +47,7 @@ def fit_skewed(
         best = np.where(too_long, np.inf, misfit).argmin()  # No skew, if all are.
         below = np.interp(median + spreads[best] * far[best], values, ranks)
         ordinary = float(np.clip(below / (1 - _FAR_TAIL), fewest_ordinary, 1))
-    spread = spreads[best] * np.sqrt(1 + _CUTOFF_VARIANCE / persons)
+    spread = spreads[best] * np.sqrt(1 + CUTOFF_VARIANCE / persons)
     return Null(items, persons, float(median), float(spread), float(_SKEWS[best, 0]))
 
 

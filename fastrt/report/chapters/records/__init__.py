@@ -74,7 +74,7 @@ def _untested(found: Overview) -> Statement:
 def _of_guessers(found: Overview, reasons: list[Reason]) -> Iterator[_Finding]:
     if (guessers := counts.rapid_guessers(found)) and guessers.persons:
         who = "Rapid guessing"
-        size = counts.guessers_text(found, guessers).lower()
+        size = counted(guessers.persons, "person")
         link = list_link(who, "rapid", reasons)
         link = Link(who, "flags") if isinstance(link, str) else link
         yield _Finding(Statement([link, f" on a tenth of the items or more: {size}."]), "look")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betainc, ndtr, ndtri
 
-from fastrt.security.skewed import _CUTOFF_VARIANCE
+from fastrt.security.skewed import CUTOFF_VARIANCE
 
 _SIGNIFICANT, _CLEARLY = 0.01, 0.001
 # Times the expected count. In a large sitting any excess is significant, so it needs size too.
@@ -60,7 +60,7 @@ def against_chance(
 ) -> Tally:
     """The count is binomial, at a rate that varies with the error in a cut-off which was
     `fitted_on` so many persons. One chance event may flag several persons `together`."""
-    variance = _CUTOFF_VARIANCE / fitted_on
+    variance = CUTOFF_VARIANCE / fitted_on
     # The cut-off is widened for its own error, which keeps the mean rate at the level.
     rates = ndtr(ndtri(level) * np.sqrt(1 + variance) + np.sqrt(variance) * _ERRORS)
     events, trials = flagged / together, tested / together

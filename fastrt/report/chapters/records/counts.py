@@ -12,7 +12,6 @@ from fastrt.report.chapters.records.flags import ENDS, FLAGS, TESTS, list_link
 from fastrt.report.chapters.release.measures import FEWEST_ANONYMOUS
 from fastrt.report.document import Fact, Facts, Figure, Part, Reason, Section, Statement, Strong
 from fastrt.report.overview import Overview
-from fastrt.report.selection import SAMPLE
 
 _NULLS = {"preknowledge": ("contrast", "score_contrast")}  # Other tests' have their own names.
 _END_NAMES = {"others": "Others", "warm_up": "Warm-up", "speeded": "Speeded"}
@@ -48,20 +47,9 @@ def rapid_guessers(found: Overview) -> Count | None:
     """None without times."""
     if "times" not in found.kinds:
         return None
-    scores, data = found.sample.scores, found.sample.data
-    guessed, whole, size = scores["rapid_flag"].to_numpy(), Count.of(data), found.run.ledger.size
-    own = Count.of(data, guessed)
-    return Count(
-        round(own.persons * size.persons / whole.persons), own.weight * size.weight / whole.weight
-    )
-
-
-def guessers_text(found: Overview, guessers: Count) -> str:
-    """In a large sitting they are counted in the sample."""
-    if found.run.ledger.persons < SAMPLE:
-        return counted(guessers.persons, "person")
-    about = float(f"{guessers.persons:.2g}")
-    return f"About {about:,.0f} persons" if about else "Few or none"
+    everyone = found.everyone
+    guessed = everyone.scores["rapid_flag"].to_numpy()
+    return Count(round(everyone.frequencies[guessed].sum()), everyone.mass[guessed].sum())
 
 
 def _by_weight(found: Overview, part: Count, whole: Count) -> str:
@@ -96,7 +84,10 @@ def _facts(found: Overview, tallied: dict[str, Tally], reasons: list[Reason]) ->
     totals, everyone = found.run.totals, found.run.ledger.size
     yield from (_of_test(found, test, tallied[test], reasons) for test in FLAGS if test in tallied)
     if (guessers := rapid_guessers(found)) is not None:
-        flag, link = FLAGS["rapid"], list_link(guessers_text(found, guessers), "rapid", reasons)
+        flag, link = (
+            FLAGS["rapid"],
+            list_link(counted(guessers.persons, "person"), "rapid", reasons),
+        )
         rest = f". {flag.meaning} It is a rule of thumb, with no count by chance."
         yield Fact(flag.title, [link, _by_weight(found, guessers, everyone), rest], flag.causes)
     for name, end in ENDS.items() if found.judges_ends else ():

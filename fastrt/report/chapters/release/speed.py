@@ -34,7 +34,7 @@ class Rapid(NamedTuple):
 
 
 def rapid(found: Overview) -> Rapid | None:
-    scores, mass = found.sample.scores, found.sample.data.mass()
+    scores, mass = found.everyone.scores, found.everyone.mass
     if not {"rapid_share", "n_times"} <= set(scores.column_names):
         return None
     shares, times = scores["rapid_share"].to_numpy(), scores["n_times"].to_numpy()
