@@ -10,6 +10,7 @@ from fastrt.errors import InputError
 MOST_INVESTIGATED_ROWS, MOST_INVESTIGATED_CELLS = 20_000, 4_000_000
 # A page has views of so many persons; fewer on a long test, but never under the least.
 MOST_SHOWN, MOST_SHOWN_CELLS, LEAST_SHOWN = 2_000, 150_000, 100
+FEWEST_ANONYMOUS = 10  # persons behind any figure of an anonymous report
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,11 @@ class Request:
             )
         if self.within_groups and self.investigate is False:
             raise InputError("--within-groups is for pairs. Leave out it or --no-investigate.")
+
+    @property
+    def fewest(self) -> int:
+        """The fewest persons whom a figure may describe."""
+        return FEWEST_ANONYMOUS if self.anonymous else 1
 
     def investigates(self, rows: int, cells: int) -> bool:
         if self.investigate is not None or self.within_groups:

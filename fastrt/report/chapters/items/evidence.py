@@ -20,11 +20,11 @@ from fastrt.item_checks.tables import item_tables
 from fastrt.model.bank import ItemBank
 from fastrt.model.rapid import thresholds
 from fastrt.report.overview import Overview
+from fastrt.report.request import FEWEST_ANONYMOUS
 from fastrt.runtime.arrays import Array, Bools, Floats, Ints
 from fastrt.runtime.blocks import Blocks
 from fastrt.security.statistics import compromised_items
 
-FEWEST_ANONYMOUS = 10
 # A form is fixed if this share of the persons answered its typical item. An item that under half
 # answered was hardly given to all.
 _FIXED_FORM, _GIVEN_TO_ALL = 0.8, 0.5

@@ -11,7 +11,7 @@ from fastrt.charts.spec import Chart, Labels
 from fastrt.data.core import Data
 from fastrt.data.tally import Count
 from fastrt.item_checks.responses import check_responses
-from fastrt.report.chapters.items.evidence import FEWEST_ANONYMOUS, Evidence, trait_banks
+from fastrt.report.chapters.items.evidence import Evidence, trait_banks
 from fastrt.report.document import Column, Figure, Inset, Statement
 from fastrt.runtime.arrays import Bools, Floats, Ints
 from fastrt.runtime.blocks import Blocks
@@ -70,7 +70,7 @@ def _options(plan: _Plan) -> Iterator[Figure | Inset]:
     found, classical = plan.evidence.found, plan.evidence.classical
     if classical is None or (table := classical.distractors) is None:
         return
-    fewest = FEWEST_ANONYMOUS if found.request.anonymous else 1
+    fewest = found.request.fewest
     rows = plan.rows(plan.evidence.figures["n_responses"] >= fewest)
     options = charts.shown_options(classical, plan.evidence.in_bank, rows)
     if not len(options.rows):

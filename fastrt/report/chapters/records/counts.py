@@ -9,7 +9,6 @@ from fastrt.data.tally import Count
 from fastrt.errors import counted
 from fastrt.report.chapters.records.chance import Tally, against_chance
 from fastrt.report.chapters.records.flags import ENDS, FLAGS, TESTS, list_link
-from fastrt.report.chapters.release.measures import FEWEST_ANONYMOUS
 from fastrt.report.document import Fact, Facts, Figure, Part, Reason, Section, Statement, Strong
 from fastrt.report.overview import Overview
 
@@ -125,7 +124,7 @@ def _standard(found: Overview) -> Iterator[Statement]:
 
 
 def _ends_figure(found: Overview) -> Iterator[Figure]:
-    fewest, groups = FEWEST_ANONYMOUS if found.request.anonymous else 1, {}
+    fewest, groups = found.request.fewest, {}
     for name, sample in found.ends.items() if found.judges_ends else ():
         if (size := round(sample.mass(0).sum())) >= fewest:
             groups[f"{_END_NAMES[name]} ({size:,})"] = sample

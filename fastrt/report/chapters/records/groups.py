@@ -8,10 +8,10 @@ from scipy.special import bdtrc
 from fastrt.data.results import Table
 from fastrt.errors import counted, listing
 from fastrt.report.chapters.records.flags import FLAGS, SHARED_BACKGROUND
-from fastrt.report.chapters.release.measures import FEWEST_ANONYMOUS
 from fastrt.report.chapters.release.wording import share
 from fastrt.report.document import Column, Link, Listing, Part, Reason, Section, Statement
 from fastrt.report.overview import Overview
+from fastrt.report.request import FEWEST_ANONYMOUS
 from fastrt.runtime.arrays import Bools, Ints
 
 MOST_GROUPS, _MOST_NAMED = 2_000, 2

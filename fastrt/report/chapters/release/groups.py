@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from fastrt.charts.scores import Persons
 from fastrt.errors import counted
 from fastrt.estimation.background import MISSING, sorted_labels
-from fastrt.report.chapters.release.measures import SHRINKING, Measure, Measures, fewest
+from fastrt.report.chapters.release.measures import SHRINKING, Measure, Measures
 from fastrt.report.chapters.release.populations import populations
 from fastrt.report.chapters.release.wording import CLUSTERED, SHRUNKEN, error_column, listed
 from fastrt.report.document import Column, Fact, Facts, Listing, Part, Section, Statement
@@ -59,7 +59,7 @@ class _Members(NamedTuple):
 
 def _everyone(found: Overview) -> _Members:
     everyone = found.everyone
-    persons = Persons(everyone.frequencies, everyone.mass, fewest(found))
+    persons = Persons(everyone.frequencies, everyone.mass, found.request.fewest)
     return _Members(np.zeros(len(everyone.mass), int), 1, persons)
 
 
@@ -121,11 +121,12 @@ def _observed(found: Overview, all_of: Measures) -> tuple[list[Part], set[str]]:
     numbers = pc.index_in(labels, pa.array(names, labels.type)).to_numpy().astype(np.int64)
     members = _everyone(found)._replace(numbers=numbers, groups=len(names))
     sizes = members.sums(found.everyone.frequencies)
-    large = np.flatnonzero(sizes >= fewest(found))
+    large = np.flatnonzero(sizes >= found.request.fewest)
     rows = listed(large, sizes)[:_MOST_LISTED]
     text = f"What the persons of {counted(len(names), 'group')} scored."
     if found.request.anonymous and len(large) < len(names):
-        text += f" Not shown: {counted(len(names) - len(large), 'group')} of under {fewest(found)}."
+        hidden = counted(len(names) - len(large), "group")
+        text += f" Not shown: {hidden} of under {found.request.fewest}."
     if len(rows) < len(large):
         text += f" Only the {len(rows):,} largest are listed."
     shrunk = all_of.abilities and found.run.settings.ability_method in SHRINKING
@@ -144,7 +145,10 @@ def _observed(found: Overview, all_of: Measures) -> tuple[list[Part], set[str]]:
 
 
 def _of_draws(found: Overview, all_of: Measures) -> Iterator[Part]:
-    if not (draws := found.run.settings.plausible) or found.run.ledger.persons < fewest(found):
+    if (
+        not (draws := found.run.settings.plausible)
+        or found.run.ledger.persons < found.request.fewest
+    ):
         return
     yield Statement(
         f"Each person has {counted(draws, 'plausible value')}: random draws from what their score "

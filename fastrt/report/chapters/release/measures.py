@@ -11,7 +11,6 @@ from fastrt.charts.scores import Estimates, Persons
 from fastrt.report.chapters.release.wording import number
 from fastrt.report.overview import Overview
 
-FEWEST_ANONYMOUS = 10
 FEWEST_FOR_RELIABILITY = 10
 SHRINKING = ("eap", "map", "sum")  # ability methods that draw scores towards the mean
 _CLEAR_GAP = 0.05  # between two reliabilities
@@ -86,14 +85,9 @@ def _ability(found: Overview, persons: Persons, trait: str | None) -> Measure:
     return measure._replace(as_low_as=lower if lower < measure.reliability - _CLEAR_GAP else None)
 
 
-def fewest(found: Overview) -> int:
-    """The least number of persons for whom a figure may be shown."""
-    return FEWEST_ANONYMOUS if found.request.anonymous else 1
-
-
 def measures(found: Overview) -> Measures:
     everyone, totals, speed = found.everyone, found.run.totals, None
-    persons = Persons(everyone.frequencies, everyone.mass, fewest(found))
+    persons = Persons(everyone.frequencies, everyone.mass, found.request.fewest)
     traits = list(found.bank.population.traits) or [None] if totals.abilities else []
     if totals.speeds:
         own = charts.speeds(columns(everyone.scores), persons)

@@ -8,7 +8,6 @@ import numpy as np
 from fastrt.estimation.background import FEW_PERSONS, MISSING
 from fastrt.model.population import Population
 from fastrt.model.rules import Scale
-from fastrt.report.chapters.release.measures import fewest
 from fastrt.report.chapters.release.wording import CLUSTERED, error_column, listed
 from fastrt.report.document import Column, Listing, Section, Statement
 from fastrt.report.overview import Overview
@@ -42,7 +41,7 @@ def _common_terms(found: Overview) -> set[str]:
         else:
             labels = np.array([f"{name}={own}" for own in column.fill_null(MISSING).to_pylist()])
         distinct, numbers = np.unique(labels, return_inverse=True)
-        terms.update(distinct[np.bincount(numbers, data.mass(0)) >= fewest(found)].tolist())
+        terms.update(distinct[np.bincount(numbers, data.mass(0)) >= found.request.fewest].tolist())
     return terms
 
 

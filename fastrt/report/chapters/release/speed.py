@@ -14,9 +14,8 @@ from fastrt.report.chapters.release.measures import (
     Measures,
     columns,
     correlation,
-    fewest,
 )
-from fastrt.report.chapters.release.wording import BINNED, DOTS, number, sample_caveat, share
+from fastrt.report.chapters.release.wording import BINNED, DOTS, number, share
 from fastrt.report.document import Fact, Facts, Figure, Part, Section, Statement
 from fastrt.report.overview import Overview
 from fastrt.scoring.censored import Censored
@@ -47,7 +46,7 @@ def rapid(found: Overview) -> Rapid | None:
 
 def _censored(found: Overview) -> Censored | None:
     run = found.run
-    return run.totals.censored.get("times") if run.ledger.persons >= fewest(found) else None
+    return run.totals.censored.get("times") if run.ledger.persons >= found.request.fewest else None
 
 
 def at_limits(found: Overview) -> float:
@@ -95,8 +94,7 @@ def _rapid(found: Overview, all_of: Measures) -> Iterator[Section]:
         text += " Rapid answers were left out of the scores."
     elif all_of.abilities:
         text += " Rapid answers count in the scores; --rapid drop leaves them out."
-    caveat = sample_caveat(found, "These shares")
-    yield Section("rapid-answers", "Rapid answers", [Statement(text, caveat)])
+    yield Section("rapid-answers", "Rapid answers", [Statement(text)])
 
 
 def _correlations(found: Overview, speed: Measure, all_of: Measures) -> Iterator[Fact]:
