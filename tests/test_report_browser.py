@@ -4,10 +4,13 @@ import json
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from browsing import HOSTILE, Browser, chromium, firefox, sample_document
 from selenium.webdriver import ActionChains, Keys
 
+from fastrt import simulate
+from fastrt.report import write_report
 from fastrt.report.page import render
 from fastrt.report.page.encoding import encoded_numbers
 
@@ -46,6 +49,26 @@ def sample(tmp_path_factory):
 @pytest.fixture(scope="module")
 def long_sample(tmp_path_factory):
     return written(tmp_path_factory, 1100)
+
+
+@pytest.fixture(scope="module")
+def real(tmp_path_factory):
+    """Hostile names throughout. The first item is miskeyed. The first person has no times on items
+    11 to 15, and rushes from item 21 on."""
+    exam = simulate.exam(400, 30, 1, speeded=0.03, copiers=0.02)
+    exam.responses[:, 0] = 1 - exam.responses[:, 0]
+    exam.times[0, 10:15] = 0
+    exam.times[0, 20:] /= 5
+    ids = [*HOSTILE, *(f"p{row}" for row in range(len(HOSTILE), 400))]
+    items = [*HOSTILE[::-1], *(f"q{item}" for item in range(len(HOSTILE), 30))]
+    rows, positions = np.indices(exam.times.shape).reshape(2, -1)
+    columns = {"person": np.array(ids)[rows], "item": np.array(items)[positions]}
+    columns |= {"group": np.array(HOSTILE)[[1, 3, 9]][rows % 3], "position": positions + 1}
+    columns |= {"times": exam.times.ravel(), "responses": exam.responses.ravel()}
+    path = tmp_path_factory.mktemp("page") / "real.html"
+    options = {"method": "huber", "tuning": 2.5, "compromised": items[3:8], "include": HOSTILE}
+    write_report(pd.DataFrame(columns), path, **{name: name for name in columns}, **options)
+    return path
 
 
 def scrolls_sideways(browser):
@@ -169,10 +192,8 @@ def test_views(browser, sample):
     middles = [bar["x"] + bar["width"] / 2 for bar in bars[:5] + bars[10:]]
     assert [dot["x"] + dot["width"] / 2 for dot in dots] == pytest.approx(middles, abs=1.5)
     assert browser.each("[aria-label=line] path", "it.getAttribute('d').split('M').length") == [3]
-    assert set(browser.texts(".plot:first-of-type [aria-label='y-axis tick label'] text")) >= {
-        "10",
-        "100",
-    }
+    ticks = browser.texts(".plot:first-of-type [aria-label='y-axis tick label'] text")
+    assert ticks == ["10", "20", "50"]
     dot = browser.find("[aria-label=dot] :nth-child(3)")
     ActionChains(browser.driver, duration=0).move_to_element(dot).perform()
     assert browser.wait(lambda: browser.texts(".tooltip div"))[0] == f"Item: {HOSTILE[2]}"
@@ -226,3 +247,51 @@ def test_printing(browser, long_sample):
     browser.open(long_sample, "#persons/row/21")
     page = "".join(browser.printed())
     assert "Seen in row 20." in page and "Seconds" in page and "A headline." not in page
+
+
+def test_a_real_report_answers_on_its_first_screen(browser, real):
+    browser.open(real)
+    cards = browser.boxes(".answer")
+    assert len(cards) == 3 and max(card["bottom"] for card in cards) <= 800
+    addresses = set(browser.each("main a", "it.hash"))
+    targets = {address[1:].split("/")[0] for address in addresses}
+    names = browser.run("return [...document.querySelectorAll('[id]')].map((it) => it.id)")
+    assert targets <= set(names) and len(names) == len(set(names))
+    for address in addresses:
+        if "/reason/" in address:
+            browser.run("document.querySelector(`a[href='${arguments[0]}']`).click()", address)
+            listing = address.split("/")[0]
+            assert not browser.texts(f"{listing} [aria-pressed=true]")[0].startswith("All "), (
+                address
+            )
+
+
+def test_a_real_persons_view_draws_the_reason(browser, real):
+    browser.open(real, "#person-list")
+    ids = {row["person"] for row in browser.download("person-list")}
+    assert {f"'{name}" if name[0] in "=@-" else name for name in HOSTILE} <= ids
+    browser.find("#person-list input[type=search]").send_keys(HOSTILE[0][:12])
+    browser.find("#person-list tbody a").click()
+    assert browser.texts("h1 bdi") == HOSTILE[:1]
+    assert "Change of pace" in browser.texts(".reason h2")
+    assert {"Change of pace", "Compromised item"} <= set(browser.texts(".legend li"))
+    dots = browser.boxes("#row-view .wide:first-child .plot:first-of-type [aria-label=dot] :not(g)")
+    across = np.sort([dot["x"] + dot["width"] / 2 for dot in dots])
+    positions = 1 + 29 * (across - across[0]) / np.ptp(across)
+    assert positions.round().tolist() == [*range(1, 11), *range(16, 31)]
+
+
+def test_a_real_report_on_a_phone(browser, real):
+    browser.open(real, width=390)
+    for number in range(len(browser.boxes("figure"))):
+        browser.run("document.querySelectorAll('figure')[arguments[0]].scrollIntoView()", number)
+        browser.wait(
+            lambda number=number: browser.each("figure", "it.querySelector('.plot')")[number]
+        )
+    assert "Huber (2.5)" in browser.texts(".legend li")
+    assert min(browser.each(".plot", SMALLEST_TEXT)) >= 11 and not scrolls_sideways(browser)
+    tags = browser.boxes("#item-list td .tag")
+    assert tags and all(tag["right"] <= 390 for tag in tags)
+    browser.run("document.querySelector('#item-list tbody a').click()")
+    assert browser.texts("h1 bdi") == HOSTILE[-1:] and browser.texts(".reason h2")
+    assert len(browser.boxes(".plot")) >= 2 and not scrolls_sideways(browser)

@@ -6,7 +6,7 @@ const NEAR = 600; // pixels from the screen
 /** A chart's series, and its height and y axis at a width. */
 function laidOut(chart, member, width) {
   const series = seriesOf(chart, member);
-  const height = chart.strip ? STRIP_HEIGHT : Math.round(Math.max(220, Math.min(width * 0.52, 300)));
+  const height = chart.strip ? STRIP_HEIGHT : Math.round(Math.max(220, Math.min(width * 0.52, 320)));
   return { chart, series, height, y: scaleOf(chart.y, "y", series, width, chart.strip ? 2 : 5) };
 }
 

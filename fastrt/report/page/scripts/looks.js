@@ -3,9 +3,18 @@
 // Okabe and Ito's palette. Lines and markers differ too, so that series can be told apart in grey.
 const COLOURS = ["#000000", "#0072B2", "#D55E00", "#009E73", "#CC79A7"];
 const DASHES = [null, "7 4", "1.5 3.5", "8 3 1.5 3", "9 3 1.5 3 1.5 3"];
-const SYMBOLS = [d3.symbolCircle, d3.symbolSquare, d3.symbolTriangle, d3.symbolDiamond, d3.symbolWye];
-const OUTLINE = 1.4;
-const BAR_SHADE = 0.6;
+const DOWN_TRIANGLE = {
+  draw(context, area) {
+    const half = Math.sqrt(area / Math.sqrt(3));
+    const third = half / Math.sqrt(3);
+    context.moveTo(-half, -third);
+    context.lineTo(half, -third);
+    context.lineTo(0, 2 * third);
+    context.closePath();
+  },
+};
+const SYMBOLS = [d3.symbolCircle, d3.symbolSquare, d3.symbolTriangle, d3.symbolDiamond2, DOWN_TRIANGLE];
+const OUTLINE = 1.6;
 const NAMED_LOOKS = {
   faint: { colour: "#9a9a9a", dash: null, symbol: d3.symbolCircle, width: 1, shade: 0.25 },
   alert: { colour: "#D55E00", dash: null, symbol: d3.symbolTimes, width: 1.8, shade: 0.25, open: true },
@@ -25,6 +34,8 @@ function lookOf(look) {
     open: look > 0, // whether its marker is an outline
   };
 }
+
+const barShade = (look) => (look === NAMED_LOOKS.faint ? 0.4 : 0.7);
 
 function addSample(svg, { kind, look }) {
   const stroked = (path) =>
@@ -47,7 +58,7 @@ function addSample(svg, { kind, look }) {
       .append("path")
       .attr("d", "M-9 -6H9V6H-9Z")
       .attr("fill", look.colour)
-      .attr("fill-opacity", kind === "bars" ? BAR_SHADE : look.shade);
+      .attr("fill-opacity", kind === "bars" ? barShade(look) : look.shade);
   } else {
     stroked("M-13 0H13");
   }

@@ -33,8 +33,9 @@ function pointsOf(mark, chart, member) {
 function seriesOf(chart, member) {
   return chart.marks.flatMap((mark) => {
     const { x, y, series } = mark.channels;
-    const shared = { kind: mark.kind, width: mark.width, tips: mark.tips, channels: mark.channels };
+    const { kind, width, tips, channels } = mark;
     const points = pointsOf(mark, chart, member);
+    const shared = { kind, width, tips, channels, crowd: points.length };
     const isPlaced = (point) => !(x && Number.isNaN(point.x)) && !(y && Number.isNaN(point.y));
     if (!series) {
       if (mark.kind !== "diagonal" && !points.some(isPlaced)) return [];
@@ -70,13 +71,12 @@ const PLOT_MARKS = {
       strokeOpacity: look === NAMED_LOOKS.faint && lines > MANY_LINES ? 0.3 : 1,
     });
   },
-  points: ({ points, look }, { width }) => {
-    const crowded = points.length > width / 3 && look !== NAMED_LOOKS.alert;
-    const radius = crowded ? SMALL_RADIUS : RADIUS;
+  points: ({ points, look, crowd }, { width }) => {
+    const radius = crowd > width / 3 ? SMALL_RADIUS : RADIUS;
     return Plot.dot(points, {
       x: "x",
       y: "y",
-      r: ({ size }) => radius * Math.sqrt(size),
+      r: ({ size }) => (look === NAMED_LOOKS.alert ? 1.2 : 1) * radius * Math.sqrt(size),
       symbol: look.symbol,
       ...(look.open ? { stroke: look.colour, strokeWidth: OUTLINE } : { fill: look.colour }),
       opacity: points.length > MANY_POINTS ? 0.55 : 0.9,
@@ -91,7 +91,7 @@ const PLOT_MARKS = {
       y2: "y",
       insetLeft: (room * width) / (right - left) < NARROW_BAR ? 0 : 1,
       fill: look.colour,
-      fillOpacity: BAR_SHADE,
+      fillOpacity: barShade(look),
     }),
   area: ({ points, look }) =>
     Plot.areaY(points, { x: "x", y1: "y", y2: "y2", z: "apart", fill: look.colour, fillOpacity: look.shade }),
