@@ -53,20 +53,20 @@ def long_sample(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def real(tmp_path_factory):
-    """Hostile names throughout. The first item is miskeyed. The first person has no times on items
+    """Hostile names throughout. The last item is miskeyed. The first person has no times on items
     11 to 15, and rushes from item 21 on."""
     exam = simulate.exam(400, 30, 1, speeded=0.03, copiers=0.02)
-    exam.responses[:, 0] = 1 - exam.responses[:, 0]
+    exam.responses[:, -1] = 1 - exam.responses[:, -1]
     exam.times[0, 10:15] = 0
     exam.times[0, 20:] /= 5
     ids = [*HOSTILE, *(f"p{row}" for row in range(len(HOSTILE), 400))]
-    items = [*HOSTILE[::-1], *(f"q{item}" for item in range(len(HOSTILE), 30))]
+    items = [*(f"q{item}" for item in range(len(HOSTILE), 30)), *HOSTILE[::-1]]
     rows, positions = np.indices(exam.times.shape).reshape(2, -1)
     columns = {"person": np.array(ids)[rows], "item": np.array(items)[positions]}
     columns |= {"group": np.array(HOSTILE)[[1, 3, 9]][rows % 3], "position": positions + 1}
     columns |= {"times": exam.times.ravel(), "responses": exam.responses.ravel()}
     path = tmp_path_factory.mktemp("page") / "real.html"
-    options = {"method": "huber", "tuning": 2.5, "compromised": items[3:8], "include": HOSTILE}
+    options = {"method": "huber", "tuning": 2.5, "compromised": items[22:27], "include": HOSTILE}
     write_report(pd.DataFrame(columns), path, **{name: name for name in columns}, **options)
     return path
 
@@ -293,5 +293,5 @@ def test_a_real_report_on_a_phone(browser, real):
     tags = browser.boxes("#item-list td .tag")
     assert tags and all(tag["right"] <= 390 for tag in tags)
     browser.run("document.querySelector('#item-list tbody a').click()")
-    assert browser.texts("h1 bdi") == HOSTILE[-1:] and browser.texts(".reason h2")
+    assert browser.texts("h1 bdi") == HOSTILE[:1] and browser.texts(".reason h2")
     assert len(browser.boxes(".plot")) >= 2 and not scrolls_sideways(browser)

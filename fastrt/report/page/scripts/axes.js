@@ -51,11 +51,14 @@ function numberTicks(axis, domain, count) {
   return axis.whole ? ticks.filter(Number.isInteger) : ticks;
 }
 
-const widestTick = ({ ticks, tickFormat }) => d3.max(ticks, (tick) => textWidth(tickFormat(tick))) ?? 0;
+const widestTick = ({ ticks, tickFormat }) =>
+  d3.max(ticks, (tick) => textWidth(tickFormat(tick))) ?? 0;
 
 /** Text stands at its code. */
 function textScale(side, series, names, width) {
-  const codes = d3.sort(new Set(series.flatMap(({ points }) => points.map((point) => point[side]))));
+  const codes = d3.sort(
+    new Set(series.flatMap(({ points }) => points.map((point) => point[side]))),
+  );
   const ticks = codes.filter((code) => code in names);
   const domain = [ticks[0] - 0.5, ticks.at(-1) + 0.5];
   const room = side === "x" ? width / (domain[1] - domain[0]) - 6 : width / 3;
@@ -72,7 +75,9 @@ function numberScale(axis, side, series, width, count) {
 
 /** Plot's options for one side of a chart that is `width` wide. */
 function scaleOf(axis, side, series, width, count = 5) {
-  const names = series.map(({ channels }) => channels[side]?.names).find((own) => own !== undefined);
+  const names = series
+    .map(({ channels }) => channels[side]?.names)
+    .find((own) => own !== undefined);
   const scale =
     names === undefined
       ? numberScale(axis, side, series, width, count)

@@ -1,6 +1,7 @@
 // Values as text, and as the cells of a table. No string ever becomes markup.
 
-const LONG_WORD = /\S{17}/;
+const LONG_TEXT = 16; // characters
+const WIDE_LETTER = /[\u2e80-\ud7af]/g; // Chinese, Japanese and Korean
 const SMALLEST_P = 0.000001;
 
 function element(tag, className, ...children) {
@@ -77,8 +78,8 @@ class Column {
   }
 
   cell(row, isFirst, href) {
-    const long = LONG_WORD.test(this.text(row)) ? "long" : "";
-    const cell = element(isFirst ? "th" : "td", long, this.content(row, href));
+    const cell = element(isFirst ? "th" : "td", "", this.content(row, href));
+    cell.classList.toggle("long", this.text(row).replace(WIDE_LETTER, "..").length > LONG_TEXT);
     if (isFirst) cell.scope = "row";
     return this.style(cell, isFirst);
   }

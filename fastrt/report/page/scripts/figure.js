@@ -6,7 +6,9 @@ const NEAR = 600; // pixels from the screen
 /** A chart's series, and its height and y axis at a width. */
 function laidOut(chart, member, width) {
   const series = seriesOf(chart, member);
-  const height = chart.strip ? STRIP_HEIGHT : Math.round(Math.max(220, Math.min(width * 0.52, 320)));
+  const height = chart.strip
+    ? STRIP_HEIGHT
+    : Math.round(Math.max(220, Math.min(width * 0.52, 320)));
   return { chart, series, height, y: scaleOf(chart.y, "y", series, width, chart.strip ? 2 : 5) };
 }
 
@@ -83,7 +85,11 @@ class Figure {
     this.drawing.replaceChildren();
     for (const panel of panels) {
       const svg = plotted(panel, frame, this.title);
-      this.drawing.append(legend(panel.series), element("p", "axis-title y", panel.chart.y.title), svg);
+      this.drawing.append(
+        legend(panel.series),
+        element("p", "axis-title y", panel.chart.y.title),
+        svg,
+      );
       addTooltip(this.drawing, svg, panel.chart);
     }
     const xTitle = element("p", "axis-title x", this.charts[0].x.title);
@@ -95,7 +101,12 @@ class Figure {
   frame(panels) {
     const { width } = this;
     const marginLeft = 10 + Math.ceil(d3.max(panels, ({ y }) => widestTick(y)));
-    const x = scaleOf(this.charts[0].x, "x", panels.flatMap(({ series }) => series), width - marginLeft);
+    const x = scaleOf(
+      this.charts[0].x,
+      "x",
+      panels.flatMap(({ series }) => series),
+      width - marginLeft,
+    );
     const marginRight = Math.max(4, Math.min(widestTick(x) / 2 - 5, 30));
     return { width, marginLeft, marginRight, x: { ...x, tickSize: 4 } };
   }

@@ -32,10 +32,16 @@ class Listing {
     this.query = "";
     this.page = 0;
     this.printing = false;
+    this.byReasons = { isText: false, value: (row) => this.weightOf(row) };
     this.addHeadings();
     this.addFilters();
     this.addControls();
     this.choose(null);
+    // Where reasons are the exception, they must not lie scattered over the pages.
+    const withReason = this.filters[1].count;
+    if (this.hasTags && this.all.length > Math.max(PAGE_ROWS, 2 * withReason)) {
+      this.sort(this.find("th.reasons"), this.byReasons);
+    }
   }
 
   find(selector) {
@@ -46,10 +52,16 @@ class Listing {
     return this.reasons.filter(({ has }) => has(row));
   }
 
+  /** Reasons are given in order of weight. Of rows with the same first, one with more weighs more. */
+  weightOf(row) {
+    const own = this.reasonsOf(row);
+    const { length } = this.reasons;
+    return own.length && (length - this.reasons.indexOf(own[0])) * length + own.length;
+  }
+
   addHeadings() {
     this.hasTags = this.reasons.some(({ detailOf }) => detailOf.size);
     if (!this.hasTags) this.find("th.reasons")?.remove();
-    const byReasons = { isText: false, value: (row) => this.reasonsOf(row).length };
     this.listed = [];
     for (const heading of this.root.querySelectorAll("thead th")) {
       const column = this.columns[heading.dataset.column];
@@ -57,7 +69,7 @@ class Listing {
         column.style(heading, this.listed.length === 0);
         this.listed.push(column);
       }
-      heading.addEventListener("click", () => this.sort(heading, column ?? byReasons));
+      heading.addEventListener("click", () => this.sort(heading, column ?? this.byReasons));
     }
     this.root.classList.toggle("few-columns", this.listed.length + this.hasTags <= FEW_COLUMNS);
   }
@@ -74,7 +86,8 @@ class Listing {
       filter.button.addEventListener("click", () => this.filterBy(filter));
     }
     const [, anyFilter, ...ofReasons] = this.filters;
-    const adds = anyFilter.count < this.all.length && ofReasons.every(({ count }) => count < anyFilter.count);
+    const adds =
+      anyFilter.count < this.all.length && ofReasons.every(({ count }) => count < anyFilter.count);
     const offered = this.filters.filter((filter) => filter !== anyFilter || adds);
     this.find(".filters").append(...offered.map(({ button }) => button));
   }
@@ -116,7 +129,9 @@ class Listing {
 
   /** Up, then down, then as it was given. Blanks come last either way. */
   sort(heading, column) {
-    const orders = heading.matches(".reasons") ? ["descending", "ascending"] : ["ascending", "descending"];
+    const orders = heading.matches(".reasons")
+      ? ["descending", "ascending"]
+      : ["ascending", "descending"];
     const order = orders[orders.indexOf(heading.getAttribute("aria-sort")) + 1];
     this.find("[aria-sort]")?.removeAttribute("aria-sort");
     this.sorted = this.all;
@@ -138,7 +153,6 @@ class Listing {
     this.words ??= this.all.map(wordsOf);
     const query = searchable(this.query);
     const found = rows.filter((row) => this.words[row].includes(query));
-    if (this.sorted !== this.all) return found;
     // The row of that very name comes first: 12 before 112.
     return d3.sort(found, (row) => this.words[row].split("\n", 1)[0] !== query);
   }
@@ -189,11 +203,15 @@ class Listing {
     const all = `${count(this.all.length)} ${this.all.length === 1 ? "row" : "rows"}`;
     let text = this.rows.length < this.all.length ? `${count(this.rows.length)} of ${all}` : all;
     if (!this.printing) {
-      return shown < this.rows.length ? `${text}, showing ${count(first + 1)}–${count(first + shown)}` : text;
+      return shown < this.rows.length
+        ? `${text}, showing ${count(first + 1)}–${count(first + shown)}`
+        : text;
     }
-    if (this.filter !== this.filters[0]) text += `, filtered by “${this.filter.button.firstChild.data.trim()}”`;
+    if (this.filter !== this.filters[0])
+      text += `, filtered by “${this.filter.button.firstChild.data.trim()}”`;
     if (this.query) text += `, matching “${this.query}”`;
-    if (shown < this.rows.length) text += `. The first ${count(shown)} are printed; the download has all.`;
+    if (shown < this.rows.length)
+      text += `. The first ${count(shown)} are printed; the download has all.`;
     return text;
   }
 
@@ -209,9 +227,18 @@ class Listing {
 
   download() {
     const field = (column, row) => (column.format === "yes" ? column.text(row) : column.value(row));
-    const fields = this.columns.map((column) => ({ name: column.name, of: (row) => field(column, row) }));
+    const fields = this.columns.map((column) => ({
+      name: column.name,
+      of: (row) => field(column, row),
+    }));
     if (this.reasons.length) {
-      fields.push({ name: "reasons", of: (row) => this.reasonsOf(row).map(({ title }) => title).join("; ") });
+      fields.push({
+        name: "reasons",
+        of: (row) =>
+          this.reasonsOf(row)
+            .map(({ title }) => title)
+            .join("; "),
+      });
     }
     const rows = this.rows.map((row) => fields.map(({ of }) => of(row)));
     downloadCsv(this.name, [fields.map(({ name }) => name), ...rows]);

@@ -13,11 +13,24 @@ const DOWN_TRIANGLE = {
     context.closePath();
   },
 };
-const SYMBOLS = [d3.symbolCircle, d3.symbolSquare, d3.symbolTriangle, d3.symbolDiamond2, DOWN_TRIANGLE];
+const SYMBOLS = [
+  d3.symbolCircle,
+  d3.symbolSquare,
+  d3.symbolTriangle,
+  d3.symbolDiamond2,
+  DOWN_TRIANGLE,
+];
 const OUTLINE = 1.6;
 const NAMED_LOOKS = {
   faint: { colour: "#9a9a9a", dash: null, symbol: d3.symbolCircle, width: 1, shade: 0.25 },
-  alert: { colour: "#D55E00", dash: null, symbol: d3.symbolTimes, width: 1.8, shade: 0.25, open: true },
+  alert: {
+    colour: "#D55E00",
+    dash: null,
+    symbol: d3.symbolTimes,
+    width: 1.8,
+    shade: 0.25,
+    open: true,
+  },
 };
 
 function lookOf(look) {
@@ -67,12 +80,14 @@ function addSample(svg, { kind, look }) {
 /** Series with the same label share an entry. */
 function legend(series) {
   const labelled = series.filter(({ label }) => label);
-  const entries = d3.groups(labelled, ({ label }) => label).map(([label, alike]) => {
-    const svg = d3.create("svg").attr("viewBox", "-13 -7 26 14").attr("aria-hidden", true);
-    svg.attr("width", 26).attr("height", 14);
-    for (const one of alike) addSample(svg, one);
-    return element("li", "", svg.node(), isolated(label));
-  });
+  const entries = d3
+    .groups(labelled, ({ label }) => label)
+    .map(([label, alike]) => {
+      const svg = d3.create("svg").attr("viewBox", "-13 -7 26 14").attr("aria-hidden", true);
+      svg.attr("width", 26).attr("height", 14);
+      for (const one of alike) addSample(svg, one);
+      return element("li", "", svg.node(), isolated(label));
+    });
   const list = element("ul", "legend", ...entries);
   list.ariaLabel = "Legend";
   list.hidden = entries.length === 0;

@@ -42,12 +42,14 @@ function seriesOf(chart, member) {
       return [{ ...shared, points, label: mark.label, look: lookOf(mark.look) }];
     }
     const groups = d3.groups(points, ({ code }) => code).filter(([code]) => code >= 0);
-    return d3.sort(groups, ([code]) => code).map(([code, own], turn) => ({
-      ...shared,
-      points: own,
-      label: stored(series.names)[code],
-      look: lookOf(mark.looks[code] ?? turn),
-    }));
+    return d3
+      .sort(groups, ([code]) => code)
+      .map(([code, own], turn) => ({
+        ...shared,
+        points: own,
+        label: stored(series.names)[code],
+        look: lookOf(mark.looks[code] ?? turn),
+      }));
   });
 }
 
@@ -94,13 +96,26 @@ const PLOT_MARKS = {
       fillOpacity: barShade(look),
     }),
   area: ({ points, look }) =>
-    Plot.areaY(points, { x: "x", y1: "y", y2: "y2", z: "apart", fill: look.colour, fillOpacity: look.shade }),
-  x_rules: ({ points, look }) => Plot.ruleX(points, { x: "x", ...strokeOf(look), strokeWidth: 1.2 }),
-  y_rules: ({ points, look }) => Plot.ruleY(points, { y: "y", ...strokeOf(look), strokeWidth: 1.2 }),
+    Plot.areaY(points, {
+      x: "x",
+      y1: "y",
+      y2: "y2",
+      z: "apart",
+      fill: look.colour,
+      fillOpacity: look.shade,
+    }),
+  x_rules: ({ points, look }) =>
+    Plot.ruleX(points, { x: "x", ...strokeOf(look), strokeWidth: 1.2 }),
+  y_rules: ({ points, look }) =>
+    Plot.ruleY(points, { y: "y", ...strokeOf(look), strokeWidth: 1.2 }),
   x_spans: ({ points, look, width }) =>
     Plot.rect(points, { ...sides(width), fill: look.colour, fillOpacity: look.shade }),
   diagonal: ({ look }, { x, y }) => {
     const ends = [Math.max(x[0], y[0]), Math.min(x[1], y[1])];
-    return Plot.line(ends[0] < ends[1] ? ends : [], { x: (end) => end, y: (end) => end, ...strokeOf(look) });
+    return Plot.line(ends[0] < ends[1] ? ends : [], {
+      x: (end) => end,
+      y: (end) => end,
+      ...strokeOf(look),
+    });
   },
 };

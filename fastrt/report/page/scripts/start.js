@@ -1,6 +1,8 @@
 // Brings the page to life, and readies it for paper.
 
-const listings = [...document.querySelectorAll(".listing[data-part]")].map((root) => new Listing(root));
+const listings = [...document.querySelectorAll(".listing[data-part]")].map(
+  (root) => new Listing(root),
+);
 for (const root of document.querySelectorAll("figure")) new Figure(root);
 new Router(listings);
 

@@ -6,7 +6,9 @@ const TOOLTIP_GAP = 14;
 /** The series with tips of their own, or failing those, all that have a place to point at. */
 function pointerMark(series, domains) {
   const tipped = series.filter(({ tips }) => tips.length);
-  const pointed = tipped.length ? tipped : series.filter(({ kind }) => POINTED_KINDS.includes(kind));
+  const pointed = tipped.length
+    ? tipped
+    : series.filter(({ kind }) => POINTED_KINDS.includes(kind));
   const targets = pointed.flatMap((own) => own.points.map((point) => ({ own, point })));
   const middle = (domain) => d3.mean(domain);
   return Plot.dot(
@@ -23,10 +25,18 @@ function pointerMark(series, domains) {
 
 function tooltipLines({ own, point }, chart) {
   const tips = own.tips.map(({ label, values }) => [label, reader(values)(point.row)]);
-  const pairs = tips.length ? tips : [[chart.x.title, point.x], [chart.y.title, point.y]];
+  const pairs = tips.length
+    ? tips
+    : [
+        [chart.x.title, point.x],
+        [chart.y.title, point.y],
+      ];
   const lines = pairs
     .filter(([, value]) => value !== null)
-    .map(([label, value]) => [element("span", "", `${label}: `), isolated(formatted(value, "digits"))]);
+    .map(([label, value]) => [
+      element("span", "", `${label}: `),
+      isolated(formatted(value, "digits")),
+    ]);
   if (own.label) lines.unshift([element("strong", "", isolated(own.label))]);
   return lines.map((line) => element("div", "", ...line));
 }

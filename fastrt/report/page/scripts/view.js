@@ -15,7 +15,9 @@ function fillInset(root, member) {
   if (rows.length === 0) return root.remove();
   // A view shows every column, on any screen.
   const columns = part.columns.map((column) => new Column({ ...column, shown: "always" }));
-  root.querySelectorAll("thead th").forEach((heading, turn) => columns[turn].style(heading, turn === 0));
+  root
+    .querySelectorAll("thead th")
+    .forEach((heading, turn) => columns[turn].style(heading, turn === 0));
   const cellsOf = (row) => columns.map((column, turn) => column.cell(row, turn === 0));
   root.querySelector("tbody").append(...rows.map((row) => element("tr", "", ...cellsOf(row))));
 }
@@ -32,8 +34,12 @@ function fillSteps(root, listing, row, step) {
   const rows = listing.rows.includes(row) ? listing.rows : listing.sorted;
   const place = rows.indexOf(row);
   root.querySelector(".back").href = address(listing.name, "at", row + 1);
-  root.querySelector(".place").textContent = `${FORMATS.count(place + 1)} of ${FORMATS.count(rows.length)}`;
-  for (const [selector, target] of [[".previous", rows[place - 1]], [".next", rows[place + 1]]]) {
+  root.querySelector(".place").textContent =
+    `${FORMATS.count(place + 1)} of ${FORMATS.count(rows.length)}`;
+  for (const [selector, target] of [
+    [".previous", rows[place - 1]],
+    [".next", rows[place + 1]],
+  ]) {
     const button = root.querySelector(selector);
     enable(button, target !== undefined);
     if (target !== undefined) {
@@ -51,7 +57,10 @@ const view = {
   open(listing, row, step) {
     const { root } = this;
     this.clear();
-    root.append(element("p", "paper-title", this.reportTitle), listing.template.content.cloneNode(true));
+    root.append(
+      element("p", "paper-title", this.reportTitle),
+      listing.template.content.cloneNode(true),
+    );
     root.querySelector("h1 bdi").textContent = listing.columns[0].text(row);
     fillSteps(root, listing, row, step);
     fillReasons(root, listing, row);
