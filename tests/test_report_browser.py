@@ -260,10 +260,8 @@ def test_a_real_report_answers_on_its_first_screen(browser, real):
     for address in addresses:
         if "/reason/" in address:
             browser.run("document.querySelector(`a[href='${arguments[0]}']`).click()", address)
-            listing = address.split("/")[0]
-            assert not browser.texts(f"{listing} [aria-pressed=true]")[0].startswith("All "), (
-                address
-            )
+            (chosen,) = browser.texts(f"{address.split('/')[0]} [aria-pressed=true]")
+            assert not chosen.startswith("All "), address
 
 
 def test_a_real_persons_view_draws_the_reason(browser, real):
@@ -283,11 +281,8 @@ def test_a_real_persons_view_draws_the_reason(browser, real):
 
 def test_a_real_report_on_a_phone(browser, real):
     browser.open(real, width=390)
-    for number in range(len(browser.boxes("figure"))):
-        browser.run("document.querySelectorAll('figure')[arguments[0]].scrollIntoView()", number)
-        browser.wait(
-            lambda number=number: browser.each("figure", "it.querySelector('.plot')")[number]
-        )
+    waiting = "document.querySelector('figure:not(:has(.plot))')"
+    browser.wait(lambda: browser.run(f"{waiting}?.scrollIntoView(); return !{waiting}"))
     assert "Huber (2.5)" in browser.texts(".legend li")
     assert min(browser.each(".plot", SMALLEST_TEXT)) >= 11 and not scrolls_sideways(browser)
     tags = browser.boxes("#item-list td .tag")

@@ -30,7 +30,10 @@ const FORMATS = {
     maximumFractionDigits: 0,
     roundingPriority: "morePrecision",
   }),
-  share: (value) => (value > 0 && value < 0.0005 ? "< 0.1%" : percent(value)),
+  share: (value) => {
+    if (value > 0 && value < 0.0005) return "< 0.1%";
+    return value >= 0.9995 && value < 1 ? "> 99.9%" : percent(value);
+  },
   p: (value) => (value < SMALLEST_P ? `< ${SMALLEST_P}` : twoDigits(value)),
   yes: (value) => (value ? "yes" : "no"),
 };

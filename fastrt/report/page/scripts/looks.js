@@ -48,7 +48,7 @@ function lookOf(look) {
   };
 }
 
-const barShade = (look) => (look === NAMED_LOOKS.faint ? 0.4 : 0.7);
+const barShade = (look) => (look === NAMED_LOOKS.faint ? 0.4 : 0.55);
 
 function addSample(svg, { kind, look }) {
   const stroked = (path) =>

@@ -104,8 +104,7 @@ const PLOT_MARKS = {
       fill: look.colour,
       fillOpacity: look.shade,
     }),
-  x_rules: ({ points, look }) =>
-    Plot.ruleX(points, { x: "x", ...strokeOf(look), strokeWidth: 1.2 }),
+  x_rules: ({ points, look }) => Plot.ruleX(points, { x: "x", ...strokeOf(look) }),
   y_rules: ({ points, look }) =>
     Plot.ruleY(points, { y: "y", ...strokeOf(look), strokeWidth: 1.2 }),
   x_spans: ({ points, look, width }) =>
