@@ -217,7 +217,7 @@ def test_every_mark_on_a_wide_and_a_narrow_screen(browser, sample):
     browser.open(sample, "#empty")
     legend = ["Span", "Area", "Bars", "Ranges", *HOSTILE[1:2], *HOSTILE[9:11], "Points", "Cut"]
     assert browser.texts(".legend li") == [*legend, "Bounds", "Equal"]
-    drawn = {"rect": 7, "area": 1, "rule": 9, "line": 7, "dot": 12}
+    drawn = {"rect": 8, "area": 1, "rule": 9, "line": 7, "dot": 12}
     for mark, count in drawn.items():
         assert len(browser.boxes(f".plot [aria-label={mark}] :not(g)")) == count, mark
     assert browser.each(".plot", "it.ariaLabel")[0] == "Every mark: Upward by Across"
@@ -289,4 +289,5 @@ def test_a_real_report_on_a_phone(browser, real):
     assert tags and all(tag["right"] <= 390 for tag in tags)
     browser.run("document.querySelector('#item-list tbody a').click()")
     assert browser.texts("h1 bdi") == HOSTILE[:1] and browser.texts(".reason h2")
+    assert all(browser.each(".plot text", "it.textContent"))
     assert len(browser.boxes(".plot")) >= 2 and not scrolls_sideways(browser)

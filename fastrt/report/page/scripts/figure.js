@@ -21,9 +21,12 @@ function plotted({ chart, series, height, y }, frame, title) {
     marginBottom: 24,
     className: "plot",
     clip: "frame",
-    y: { ...y, tickSize: 0, tickPadding: 6 },
+    y,
     r: { type: "identity" },
     marks: [
+      // As `text`, since Plot would leave some ticks of a log scale without their `tickFormat`.
+      Plot.axisX(frame.x.ticks, { text: frame.x.tickFormat, tickSize: 4, clip: false }),
+      Plot.axisY(y.ticks, { text: y.tickFormat, tickSize: 0, tickPadding: 6, clip: false }),
       Plot.gridY(y.ticks, { stroke: "#e6eaee", strokeOpacity: 1 }),
       Plot.frame({ anchor: "bottom", stroke: "#8792a0", clip: false }),
       series.map((own) => PLOT_MARKS[own.kind](own, domains)),
@@ -108,6 +111,6 @@ class Figure {
       width - marginLeft,
     );
     const marginRight = Math.max(4, Math.min(widestTick(x) / 2 - 5, 30));
-    return { width, marginLeft, marginRight, x: { ...x, tickSize: 4 } };
+    return { width, marginLeft, marginRight, x };
   }
 }

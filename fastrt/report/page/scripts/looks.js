@@ -20,6 +20,8 @@ const SYMBOLS = [
   d3.symbolDiamond2,
   DOWN_TRIANGLE,
 ];
+const SPAN_SHADE = 0.12;
+const BOX = "M-9 -6H9V6H-9Z";
 const OUTLINE = 1.6;
 const NAMED_LOOKS = {
   faint: { colour: "#9a9a9a", dash: null, symbol: d3.symbolCircle, width: 1, shade: 0.25 },
@@ -59,6 +61,8 @@ function addSample(svg, { kind, look }) {
       .attr("stroke", look.colour)
       .attr("stroke-width", look.width)
       .attr("stroke-dasharray", look.dash);
+  const filled = (path, shade) =>
+    svg.append("path").attr("d", path).attr("fill", look.colour).attr("fill-opacity", shade);
   if (kind === "points") {
     stroked(d3.symbol(look.symbol, 40)())
       .attr("stroke-dasharray", null)
@@ -66,12 +70,11 @@ function addSample(svg, { kind, look }) {
       .attr("fill", look.open ? "none" : look.colour);
   } else if (kind === "ranges") {
     stroked("M0 -6V6").attr("stroke-dasharray", null);
-  } else if (kind === "bars" || kind === "area" || kind === "x_spans") {
-    svg
-      .append("path")
-      .attr("d", "M-9 -6H9V6H-9Z")
-      .attr("fill", look.colour)
-      .attr("fill-opacity", kind === "bars" ? barShade(look) : look.shade);
+  } else if (kind === "x_spans") {
+    filled(BOX, SPAN_SHADE);
+    filled("M-9 -6H9V-3H-9Z", 1);
+  } else if (kind === "bars" || kind === "area") {
+    filled(BOX, kind === "bars" ? barShade(look) : look.shade);
   } else {
     stroked("M-13 0H13");
   }

@@ -107,8 +107,18 @@ const PLOT_MARKS = {
   x_rules: ({ points, look }) => Plot.ruleX(points, { x: "x", ...strokeOf(look) }),
   y_rules: ({ points, look }) =>
     Plot.ruleY(points, { y: "y", ...strokeOf(look), strokeWidth: 1.2 }),
-  x_spans: ({ points, look, width }) =>
-    Plot.rect(points, { ...sides(width), fill: look.colour, fillOpacity: look.shade }),
+  // A solid edge tells a span from other shading, in grey too.
+  x_spans: ({ points, look, width }, { y: [, top] }) => [
+    Plot.rect(points, { ...sides(width), fill: look.colour, fillOpacity: SPAN_SHADE }),
+    Plot.rect(points, {
+      ...sides(width),
+      fill: look.colour,
+      y1: top,
+      y2: top,
+      insetTop: -7,
+      insetBottom: 3,
+    }),
+  ],
   diagonal: ({ look }, { x, y }) => {
     const ends = [Math.max(x[0], y[0]), Math.min(x[1], y[1])];
     return Plot.line(ends[0] < ends[1] ? ends : [], {

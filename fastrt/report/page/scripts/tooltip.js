@@ -32,7 +32,7 @@ function tooltipLines({ own, point }, chart) {
         [chart.y.title, point.y],
       ];
   const lines = pairs
-    .filter(([, value]) => value !== null)
+    .filter(([, value]) => value !== null && value !== own.label)
     .map(([label, value]) => [
       element("span", "", `${label}: `),
       isolated(formatted(value, "digits")),
