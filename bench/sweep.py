@@ -104,6 +104,7 @@ def fitting(own: Inputs) -> Calls:
         "fit_irt flexible": partial(fastrt.fit_irt, data, trait="flexible"),
         "fit_irt dimensions": partial(fastrt.fit_irt, data, dimensions=own.traits),
         "fit_joint": partial(fastrt.fit_joint, data),
+        "fit_joint centres": partial(fastrt.fit_joint, own.centres),
         "fit_joint limited": partial(fastrt.fit_joint, own.limited),
         "calibrate": partial(fastrt.calibrate, data),
         "calibrate anchors": partial(fastrt.calibrate, data, anchors=own.bank),
@@ -143,6 +144,7 @@ def checking(own: Inputs) -> Calls:
         "item_fit limited": partial(item_checks.item_fit, own.limited, bank),
         "item_drift": partial(item_checks.item_drift, data, bank),
         "item_dif": partial(item_checks.item_dif, own.grouped, bank),
+        "item_dif centres": partial(item_checks.item_dif, own.centres, bank),
         "write_report": partial(write_report, data, "out.html", bank),
         "write_report groups": partial(write_report, own.grouped, "out.html", bank),
         "write_report centres": partial(write_report, own.centres, "out.html", bank),
@@ -154,10 +156,14 @@ def plotting(own: Inputs) -> Calls:
         return lambda: function(*arguments, ax=Figure().subplots()).figure.savefig("out.png")
 
     data, bank = own.data, own.bank
+    scored = fastrt.score(data, bank), bank
     arguments: dict[str, tuple[Any, ...]] = {
         **dict.fromkeys(("speed_by_estimator", "residuals"), (data, bank)),
         **dict.fromkeys(("item_curves", "information"), (bank,)),
         **dict.fromkeys(("person_times", "person_weights", "person_responses"), (data, bank, 3)),
+        **dict.fromkeys(("item_fit_curve", "item_times"), (data, bank, "3")),
+        **dict.fromkeys(("score_distribution", "precision", "speed_against_ability"), scored),
+        "item_options": (own.options, bank, "3"),
         "weight_functions": (),
         "category_curves": (bank, "3"),
         "bias_corrections": (bank, {"true": own.exam.bank}),

@@ -6,6 +6,7 @@ import fastrt
 from fastrt import simulate
 from fastrt.estimation import inverse
 from fastrt.estimation.inverse import positive_inverse, sandwich
+from fastrt.irt.regression import trait
 
 
 def products(size, head, rng):
@@ -20,6 +21,8 @@ def products(size, head, rng):
 def test_every_kind_of_matrix_is_inverted(size, head):
     rng = np.random.default_rng(size)
     matrix, filling = products(size, head, rng), products(size, head, rng)
+    order = np.ix_(*[np.roll(np.arange(size), 3)] * 2)
+    matrix, filling = matrix[order], filling[order]
     expected = np.linalg.inv(matrix)
     assert_allclose(positive_inverse(matrix), expected, atol=1e-12)
     assert_allclose(sandwich(matrix, expected, filling), expected @ filling @ expected, atol=1e-12)
@@ -29,11 +32,13 @@ def test_every_kind_of_matrix_is_inverted(size, head):
         assert positive_inverse(spoilt) is None
 
 
-def test_many_groups_get_the_errors_of_the_plain_inverse(monkeypatch):
+@pytest.mark.parametrize("fit", [fastrt.fit_irt, fastrt.fit_joint])
+def test_many_groups_get_the_errors_of_the_plain_inverse(monkeypatch, fit):
     exam = simulate.exam(6000, 8, 1)
-    data = fastrt.Data.from_arrays(responses=exam.responses, group=np.arange(6000) % 260)
-    quick = fastrt.fit_irt(data, method="ml")
+    data = fastrt.Data.from_arrays(exam.times, exam.responses, group=np.arange(6000) % 260)
+    quick = fit(data, method="ml", weights=np.linspace(1, 2, 6000)).bank
     monkeypatch.setattr(inverse, "_LARGE", 10_000)
-    plain = fastrt.fit_irt(data, method="ml")
-    assert_allclose(quick.sandwich_cov, plain.sandwich_cov, atol=1e-9)
-    assert_allclose(quick.bank.population.mean_se, plain.bank.population.mean_se, atol=1e-8)
+    monkeypatch.setattr(trait, "_MANY_VALUES", 10_000)
+    plain = fit(data, method="ml", weights=np.linspace(1, 2, 6000)).bank
+    assert_allclose(quick.slope_se, plain.slope_se, atol=1e-8)
+    assert_allclose(quick.population.mean_se, plain.population.mean_se, atol=1e-8)

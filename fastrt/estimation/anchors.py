@@ -72,8 +72,11 @@ def consensus(readings: Readings) -> Consensus:
     critical = -NormalDist().inv_cdf(_LEVEL / (2 * len(values)))
     # Start from the tightest cluster: a mean, and even a median, leans towards the drifted.
     reach = 0.7 * np.maximum(critical * errors, least)
-    candidates = np.unique(np.quantile(values, np.linspace(0, 1, _CANDIDATES), method="nearest"))
-    value = min(candidates, key=lambda at: np.minimum(((values - at) / reach) ** 2, 1).sum())
+    candidates = np.sort(values)
+    if len(values) > _CANDIDATES:
+        candidates = candidates[np.linspace(0, len(values) - 1, _CANDIDATES).round().astype(int)]
+    losses = np.minimum(((values - candidates[:, None]) / reach) ** 2, 1).sum(axis=1)
+    value = candidates[losses.argmin()]
     away = np.abs(values - value) > reach
     weights = 1 / (errors**2 + (least / 4) ** 2)
     for _ in range(2):

@@ -4,13 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastrt.runtime.arrays import Floats
+from fastrt.runtime.arrays import Floats, Ints
 from fastrt.runtime.compile import serial
 
 # Below this size, LAPACK's work is less than the cost of calling it.
 _SMALL = 48
 # From here on, a matrix is worth a look at its pattern, and importing SciPy.
 _LARGE = 500
+_LARGEST_BLOCK = 16
 
 
 @serial
@@ -34,9 +35,9 @@ def _sweep(matrix: Floats) -> bool:
 
 
 class _Arrow(NamedTuple):
-    """The inverse of [[A, B], [Bᵀ, D]] with D tridiagonal, as the parameters of many groups give.
+    """The inverse of [[A, B], [Bᵀ, D]], in any order, where D has a small block for each group.
 
-    It is U S⁻¹ Uᵀ plus D⁻¹ in the last corner, where U = [I; −D⁻¹Bᵀ] and S = A − B D⁻¹Bᵀ.
+    It is U S⁻¹ Uᵀ plus D⁻¹ in D's place, where U = [I; −D⁻¹Bᵀ] and S = A − B D⁻¹Bᵀ.
     """
 
     u: Floats
@@ -54,21 +55,40 @@ class _Arrow(NamedTuple):
         return product
 
 
+def _inverted_blocks(matrix: Floats, blocks: list[Ints]) -> Any:
+    """Each of `blocks` has a row of places for each block of one size."""
+    from scipy import sparse
+
+    whole = sparse.csr_array(matrix.shape)
+    for places in blocks:
+        rows, columns = np.broadcast_arrays(places[:, :, None], places[:, None])
+        np.linalg.cholesky(matrix[rows, columns])
+        entries = np.linalg.inv(matrix[rows, columns]).ravel()
+        whole += sparse.csr_array((entries, (rows.ravel(), columns.ravel())), matrix.shape)
+    return whole
+
+
 def _arrow(matrix: Floats) -> _Arrow | None:
     """None if the matrix is small or has no such pattern. Raises unless it is positive definite."""
     if (size := len(matrix)) < _LARGE:
         return None
-    reach = size - 1 - (matrix != 0)[:, ::-1].argmax(axis=1)
-    head = 1 + int(np.flatnonzero(reach > np.arange(size) + 1).max(initial=0))
-    if 2 * head > size:
-        return None
     from scipy import linalg, sparse
 
-    bands = [np.append(0, matrix.diagonal(1)[head:]), matrix.diagonal()[head:]]
-    corner = sparse.csr_array(linalg.solveh_banded(bands, np.eye(size - head, order="F")))
-    u = np.vstack([np.eye(head), -(corner @ matrix[head:, :head])])
-    scaled = linalg.cho_solve(linalg.cho_factor(matrix[:head] @ u), u.T)
-    return _Arrow(u, scaled, sparse.block_diag([sparse.csr_array((head, head)), corner], "csr"))
+    pattern = matrix != 0
+    full = 4 * pattern.sum(axis=1) > size
+    head, rest = np.flatnonzero(full), np.flatnonzero(~full)
+    if not 0 < len(head) < len(rest):
+        return None
+    links = sparse.csr_array(pattern[rest][:, rest])
+    labels = sparse.csgraph.connected_components(links, directed=False)[1]
+    order = labels.argsort(kind="stable")
+    if (sizes := np.bincount(labels)[labels[order]]).max() > _LARGEST_BLOCK:
+        return None
+    blocks = [rest[order[sizes == own]].reshape(-1, own) for own in np.unique(sizes)]
+    corner = _inverted_blocks(matrix, blocks)
+    u = -(corner @ matrix[head].T)
+    u[head, np.arange(len(head))] = 1
+    return _Arrow(u, linalg.cho_solve(linalg.cho_factor(matrix[head] @ u), u.T), corner)
 
 
 def _large_inverse(matrix: Floats) -> Floats:

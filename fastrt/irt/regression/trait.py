@@ -21,7 +21,7 @@ from fastrt.runtime.blocks import Blocks
 from fastrt.runtime.compile import parts_for
 
 _NUDGE = 1e-6
-_BLOCK_ROWS = 20_000
+_BLOCK_ROWS, _MANY_VALUES = 20_000, 500
 
 
 def derived(fitted: Fitted, func: Callable[[Floats], Floats], rows: int) -> tuple[Floats, Floats]:
@@ -37,7 +37,11 @@ def derived(fitted: Fitted, func: Callable[[Floats], Floats], rows: int) -> tupl
     if whole is None:
         return estimate, np.sqrt(fitted.errors[:rows, :2][free] ** 2 @ jacobian**2)
     covariance = whole[int(objective.weighted)][np.ix_(places[free], places[free])]
-    return estimate, np.sqrt((jacobian * (covariance @ jacobian)).sum(axis=0))
+    if len(jacobian) > _MANY_VALUES:  # Each group's figures then depend on few of them.
+        from scipy.sparse import csr_array
+
+        jacobian = csr_array(jacobian)
+    return estimate, np.sqrt((jacobian.T * (jacobian.T @ covariance)).sum(axis=1))
 
 
 class Regressed(Groups):
