@@ -216,3 +216,11 @@ def test_bad_input():
         fit_2pl(simulate.exam(6, 20, 0).responses, "irbm")
     with pytest.raises(InputError, match="counts must be whole"):
         fit_2pl(responses, counts=np.full(50, 1.5))
+
+
+def test_the_unit_of_sampling_weights_does_not_decide_between_models():
+    responses, weights = simulate.exam(400, 8, 21).responses, np.linspace(0.5, 1.5, 400)
+    plain, scaled = (fit_2pl(responses, "ml", weights=weights * unit) for unit in (1, 40))
+    assert scaled.loglik == pytest.approx(40 * plain.loglik)
+    assert (scaled.aic, scaled.bic) == pytest.approx((plain.aic, plain.bic))
+    assert f"AIC {plain.aic:,.1f}" in scaled.message

@@ -52,7 +52,11 @@ def united(lists: Iterable[list[str]]) -> list[str]:
 
 
 def describe_omits(omits: str, omitted: int) -> list[str]:
-    return [f"Counted as wrong: {counted(omitted, 'omitted answer')}."] if omits == "wrong" else []
+    return (
+        [f"Counted as wrong: {counted(omitted, 'omitted answer')}."]
+        if omits == "wrong" and omitted
+        else []
+    )
 
 
 def describe_missing(missing: Counter[str]) -> list[str]:

@@ -98,13 +98,13 @@ def _scales(items: Items, values: Floats, sign: float) -> Floats | None:
 
 def _notes(problem: Problem, choice: Choice, failure: str, doubtful: Bools) -> list[str]:
     objective, loglik, sample = choice.objective, choice.estimate.loglik, problem.sample
-    persons, parameters = objective.persons, len(objective.map)
+    persons, parameters, worth = objective.persons, len(objective.map), loglik / objective.unit
     models = dict.fromkeys(shape.model for shape in problem.items.shapes)
     label = "" if list(models) == [DEFAULT] else f"{', '.join(models)}; "
     notes = [
         f"Response model ({label}{choice.method}): {counted(persons, 'person')}, "
         f"{counted(len(problem.names), 'item')}. Log-likelihood {loglik:,.3f}, "
-        f"AIC {aic(loglik, parameters):,.1f}, BIC {bic(loglik, parameters, round(persons)):,.1f}."
+        f"AIC {aic(worth, parameters):,.1f}, BIC {bic(worth, parameters, round(persons)):,.1f}."
     ]
     if failure:
         away = problem.named(problem.runaways(choice.estimate.x))
@@ -202,6 +202,7 @@ def report(problem: Problem, choice: Choice, notes: tuple[str, ...] = ()) -> Irt
         method=choice.method,
         n_persons=round(objective.persons),
         n_parameters=len(estimate.x),
+        mean_weight=float(objective.unit),
         ability_mean=mean,
         ability_sd=sd,
         set_aside=problem.set_aside,

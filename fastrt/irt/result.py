@@ -17,6 +17,7 @@ class BankFit(Result):
     loglik: float
     n_persons: int
     n_parameters: int
+    mean_weight: float  # AIC and BIC take the sampling weights as averaging 1
 
     @property
     def message(self) -> str:
@@ -24,11 +25,11 @@ class BankFit(Result):
 
     @property
     def aic(self) -> float:
-        return aic(self.loglik, self.n_parameters)
+        return aic(self.loglik / self.mean_weight, self.n_parameters)
 
     @property
     def bic(self) -> float:
-        return bic(self.loglik, self.n_parameters, self.n_persons)
+        return bic(self.loglik / self.mean_weight, self.n_parameters, self.n_persons)
 
     def columns(self) -> dict[str, Any]:
         return self.bank.columns()
@@ -56,6 +57,7 @@ class IrtFit(BankFit):
     method: str
     n_persons: int
     n_parameters: int
+    mean_weight: float
     ability_mean: float  # of all persons together; see `bank.population` for each group
     ability_sd: float
     set_aside: dict[str, str]

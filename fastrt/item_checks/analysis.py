@@ -88,6 +88,13 @@ def item_analysis(data: Any, bank: ItemBank | None = None, **options: Any) -> It
     notes = [*ledger.summary(), alpha.line("Alpha"), reliability.line("Marginal reliability")]
     if not telling:
         notes.append("Most items hardly correlate with the rest, as in an adaptive test.")
+    elif (
+        alpha.value is not None and max(highest) > 1 and (against := columns["item_rest"] < 0).any()
+    ):
+        notes.append(
+            "Alpha takes the codes as typed, so items that run against the rest lower it: "
+            f"{listing(np.array(names)[against])}. If they are reversed, go by marginal reliability."
+        )
     if key:
         columns["key"] = ["|".join(key[name]) for name in names]
         columns["proposed_key"] = [found.better.get(name) for name in names]

@@ -42,6 +42,7 @@ class JointFit(BankFit):
     method: str
     n_persons: int
     n_parameters: int
+    mean_weight: float
     freed: list[str]  # anchors that had drifted, in either model
 
 
@@ -126,5 +127,6 @@ def fit_joint(
         method=fit.method,
         n_persons=fit.n_persons,
         n_parameters=fit.n_parameters + trait.fitted_apart,
+        mean_weight=fit.mean_weight,
         freed=list(dict.fromkeys(freed + fit.freed)),
     )

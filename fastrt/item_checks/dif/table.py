@@ -61,11 +61,11 @@ def _part(
         f"{prefix}dif_p": verdict.p,
         f"{prefix}favours": np.where(uniform.flag, favoured, ""),
         f"{prefix}group": np.where(tested, labels[uniform.group], ""),
-        size: uniform.size,
+        size: uniform.size + 0.0,  # no negative zero
         f"{size}_se": uniform.error,
         f"{prefix}uniform_p": uniform.p,
         f"{prefix}nonuniform_group": np.where(tested, labels[other.group], ""),
-        other_size: other.size,
+        other_size: other.size + 0.0,
         f"{prefix}nonuniform_p": other.p,
     }
     cells: dict[str, Array] = {}

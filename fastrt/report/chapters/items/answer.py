@@ -37,9 +37,9 @@ def by_chance(expected: float) -> str:
 
 
 def _may_be_chance(concern: Concern) -> bool:
-    return (
-        concern.by_chance > 0 and pdtrc(len(concern.rows) - 1, concern.by_chance) > _BEYOND_CHANCE
-    )
+    if concern.beyond_doubt or not concern.by_chance:
+        return False
+    return pdtrc(len(concern.rows) - 1, concern.by_chance) > _BEYOND_CHANCE
 
 
 def explained(concern: Concern) -> Statement:

@@ -29,6 +29,7 @@ class Concern(NamedTuple):
     priorities: Ints  # by row
     by_chance: float
     rows: Ints  # of the items that have it, from the worst on
+    beyond_doubt: bool  # whether some item is far past any chance, however few are flagged
 
 
 class _Item:
@@ -180,6 +181,23 @@ _WORST_IF_LARGE = {
     "spread-drift": "alpha_change",
     "times-misfit": "stray_share",
 }
+_TESTED_BY = {
+    "dif": "dif_p",
+    "time-dif": "time_dif_p",
+    "difficulty-drift": "difficulty_z",
+    "slope-drift": "slope_z",
+    "step-drift": "step_z",
+    "length-drift": "beta_z",
+    "spread-drift": "alpha_z",
+}
+_SURE_P, _SURE_Z = 1e-6, 5.0
+
+
+def _beyond_doubt(name: str, rows: Ints, figures: Figures) -> bool:
+    if (column := _TESTED_BY.get(name, "")) not in figures:
+        return False
+    values = figures[column][rows]
+    return bool((values < _SURE_P if column.endswith("_p") else np.abs(values) > _SURE_Z).any())
 
 
 def _works(figures: Figures) -> Bools:
@@ -258,7 +276,8 @@ def concerns_of(evidence: Evidence) -> list[Concern]:
             priorities[figures["rmsd"] > _LARGE_RMSD] = MEDIUM
         tested = np.isfinite(figures[wording.tested]).sum() if wording.tested else 0
         reason = Reason(name, wording.title, flags[name], wording.meaning, wording.advice, details)
-        concerns.append(Concern(reason, wording, priorities, wording.chance * int(tested), rows))
+        by_chance, sure = wording.chance * int(tested), _beyond_doubt(name, rows, figures)
+        concerns.append(Concern(reason, wording, priorities, by_chance, rows, sure))
     return concerns
 
 

@@ -73,7 +73,7 @@ def _left_out(found: Overview) -> Iterator[Text]:
     unanswered = any("responses" in reason for reason in +run.ledger.missing)
     if unanswered and run.totals.abilities and run.ledger.omits != "wrong":
         rated = "graded" in found.bank.responses.models
-        hint = "" if rated else " To count omitted answers as wrong, pass --omits wrong."
+        hint = " If some were shown and skipped, --omits wrong counts those as wrong." * (not rated)
         yield f"A missing answer counts neither for nor against a person.{hint}"
     yield from (dropped.describe(what) for what, dropped in run.totals.dropped.items())
     yield from run.remarks()
