@@ -93,7 +93,7 @@ def item_analysis(data: Any, bank: ItemBank | None = None, **options: Any) -> It
     ):
         notes.append(
             "Alpha takes the codes as typed, so items that run against the rest lower it: "
-            f"{listing(np.array(names)[against])}. If they are reversed, go by marginal reliability."
+            f"{listing(np.array(names)[against])}. If so meant, go by the marginal reliability."
         )
     if key:
         columns["key"] = ["|".join(key[name]) for name in names]
