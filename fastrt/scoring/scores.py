@@ -96,7 +96,8 @@ def own_calibration(blocks: Blocks[Data], **keywords: Any) -> ItemBank:
     open_scale = keywords.get("reference") is None and keywords.get("anchors") is None
     if not open_scale or (largest := substitute_reference(blocks)) is None:
         return calibrate(blocks, **keywords)
-    bank = calibrate(blocks, **keywords | {"reference": largest})
+    keywords["reference"] = largest
+    bank = calibrate(blocks, **keywords)
     note = f"The first group is too small to set the scale, so the largest does: {largest!r}."
     return bank.replace(notes=[*bank.notes, note])
 
