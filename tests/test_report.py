@@ -95,6 +95,14 @@ def test_an_anonymous_copy_names_nobody(folder):
     assert not anonymous & set(twice.id)
 
 
+def test_an_anonymous_copy_has_no_figure_for_a_group_of_one(folder):
+    frame = FRAME.assign(site=["Solo", *["North", "South"] * 449, "North"])
+    for anonymous in (False, True):
+        write_report(frame, "report.html", group="site", anonymous=anonymous, investigate=False)
+        page = (folder / "report.html").read_text("utf-8")
+        assert bool(re.search(r'Solo -?\d|"Solo"', page)) != anonymous
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -14,6 +14,7 @@ from fastrt.model.traits import refusal, trait_fields
 from fastrt.runtime.arrays import Floats
 
 EVERYONE = "all"  # the name of the only group, where none were given
+WITH_ERRORS = " (SE): "  # in each line of a population's summary
 _LISTED = 12
 _NARROWEST = 0.005  # Grids must resolve a component.
 
@@ -142,7 +143,7 @@ class Population:
         lines = [("by group", groups, len(self.groups))] * (len(groups) > 1)
         lines += [("coefficients", terms, len(self.coefficients))] * bool(terms)
         return [
-            f"{trait} {title} (SE): {'; '.join(own)}"
+            f"{trait} {title}{WITH_ERRORS}{'; '.join(own)}"
             + (f"; and {count - len(own):,} more." if count > len(own) else ".")
             for title, own, count in lines
         ]

@@ -7,6 +7,7 @@ from typing import Any
 
 from fastrt import __version__
 from fastrt.errors import counted
+from fastrt.model.population import WITH_ERRORS
 from fastrt.report.document import Bullets, Chapter, Fact, Facts, Section, Statement
 from fastrt.report.overview import Overview
 
@@ -35,6 +36,12 @@ def _option(name: str, value: Any) -> Fact:
     return Fact(name.replace("_", " ").capitalize(), cut)
 
 
+def _notes(found: Overview) -> list[str]:
+    """The lines on a population give figures for groups and levels of any size, even of one."""
+    notes = dict.fromkeys([*found.bank.notes, *found.notes])
+    return [note for note in notes if not (found.request.anonymous and WITH_ERRORS in note)]
+
+
 def chapter(found: Overview) -> Chapter:
     bank = found.bank
     origin = "calibrated on these data" if found.own_bank else "given"
@@ -44,6 +51,6 @@ def chapter(found: Overview) -> Chapter:
         Fact("Item bank", f"{origin}, {counted(len(bank), 'item')}, SHA-256 {fingerprint}"),
         *(_option(name, value) for name, value in found.request.options.items()),
     ]
-    notes = [Statement(note) for note in dict.fromkeys([*bank.notes, *found.notes])]
+    notes = [Statement(note) for note in _notes(found)]
     parts = [Section("calibration", "What the calibration said", [Bullets(notes)])] * bool(notes)
     return Chapter(None, Section("about", "How this was made", [Facts(facts), *parts]))

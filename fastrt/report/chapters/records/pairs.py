@@ -98,7 +98,7 @@ class Partners:
             "One other person's answers are unusually alike, though not enough for the flag of "
             f"similar answers. {_NO_DIRECTION}"
         )
-        yield Reason("pair", "In a pair, unflagged", rows, meaning, flag.causes, details)
+        yield Reason("pair", "In a weaker pair", rows, meaning, flag.causes, details)
 
     def columns(self) -> Iterator[Column]:
         if self._found.review is None:
