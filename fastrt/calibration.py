@@ -175,7 +175,7 @@ def calibrate(
         shared |= {"dimensions": dimensions, "trait": trait}
         bank = fit_models(sample, kinds, time_method, response_method, seed=seed, **shared)
     if "times" in kinds:
-        thresholds = thresholds or find_thresholds(blocks, rapid_threshold, anchors)
+        thresholds = thresholds or find_thresholds(blocks, rapid_threshold, anchors, bank)
         seconds = [thresholds.get(name, np.nan) for name in bank.names]
         bank = bank.replace(rapid=rapid, rapid_threshold=seconds)
     if rules.keywords() or notes or declared:

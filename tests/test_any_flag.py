@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from helpers import assert_same
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
@@ -168,3 +169,11 @@ def test_times_at_a_limit_do_not_make_slow_persons_look_unusual():
     )
     assert censored.preknowledge_flag[slow].mean() < 0.015
     assert plain.preknowledge_flag[slow].mean() > 0.1
+
+
+def test_persons_judged_in_runs_get_the_same_findings(monkeypatch):
+    exam = simulate.exam(700, 20, 16, speeded=0.1, missing=0.2)
+    bank = calibrate(exam.data)
+    whole = screen(exam.data, bank, compromised=["2", "5"])
+    monkeypatch.setattr("fastrt.security.judging._RUN", 64)
+    assert_same(screen(exam.data, bank, compromised=["2", "5"]), whole)

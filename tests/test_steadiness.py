@@ -15,7 +15,7 @@ from scripts.speed_study import METHODS, agreement, real_files
 
 
 def estimated(bank, *blocks):
-    return with_steadiness(Blocks(list(blocks)), bank).steadiness
+    return with_steadiness(Blocks(list(blocks)), sum(map(len, blocks)), bank).steadiness
 
 
 def sample(persons, items, steadiness, seed=1, **options):
@@ -47,7 +47,10 @@ def test_calibration_stores_it_and_says_so_once():
     _, data = sample(2000, 20, 8)
     bank = fit_lognormal(data).bank
     assert bank.steadiness == pytest.approx(8, rel=0.2)
-    assert sum("Steadiness" in note for note in with_steadiness(Blocks([data]), bank).notes) == 1
+    assert (
+        sum("Steadiness" in note for note in with_steadiness(Blocks([data]), len(data), bank).notes)
+        == 1
+    )
 
 
 @pytest.mark.parametrize("persons", [900, 40_000])

@@ -34,11 +34,16 @@ def _sums(block: Data, names: list[str], longest: Floats | None) -> tuple[Floats
     return sums[0], sums[1]
 
 
-def mean_times(blocks: Blocks[Data], names: list[str]) -> Floats:
-    """Of these items, among which are all that have times. NaN for the others."""
+def mean_times(blocks: Blocks[Data], names: list[str], logs: Floats | None = None) -> Floats:
+    """Of these items, among which are all that have times. NaN for the others.
+
+    `logs` are their mean log times, if those are known.
+    """
     with np.errstate(invalid="ignore"):
-        mass, logs = blocks.total(_sums, names, None)
-        mass, seconds = blocks.total(_sums, names, _STRAY * np.exp(logs / mass))
+        if logs is None:
+            mass, total = blocks.total(_sums, names, None)
+            logs = total / mass
+        mass, seconds = blocks.total(_sums, names, np.fmin(_STRAY * np.exp(logs), np.inf))
         return seconds / mass
 
 

@@ -14,19 +14,23 @@ from fastrt.model.rapid import normative, stated_thresholds
 from fastrt.runtime.blocks import Blocks
 
 
-def find_thresholds(blocks: Blocks[Data], given: Any, anchors: ItemBank | None) -> dict[str, float]:
+def find_thresholds(
+    blocks: Blocks[Data], given: Any, anchors: ItemBank | None, fitted: ItemBank | None = None
+) -> dict[str, float]:
     """By item: the one `given`, or else the anchors', or else the norm for its mean time.
 
     That mean is of all times, the rapid ones too, so it is the same whether they are dropped or
     not. The time model's mean would not do: guesses widen the log times, and so raise it.
+    A bank that was `fitted` to these blocks saves two passes over them.
     """
-    names = united(blocks.map(attrgetter("items")))
+    names = united(blocks.map(attrgetter("items"))) if fitted is None else fitted.names
+    logs = None if fitted is None else fitted.beta - fitted.speed_mean
     seconds = stated_thresholds(given, names)
     if anchors is not None and anchors.rapid_threshold is not None:
         inherited = np.append(anchors.rapid_threshold, np.nan)[anchors.numbers(names)]
         seconds = np.where(np.isnan(seconds), inherited, seconds)
     if np.isnan(seconds).any():
-        seconds = np.where(np.isnan(seconds), normative(mean_times(blocks, names)), seconds)
+        seconds = np.where(np.isnan(seconds), normative(mean_times(blocks, names, logs)), seconds)
     return dict(zip(names, seconds.tolist(), strict=True))
 
 

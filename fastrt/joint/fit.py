@@ -116,7 +116,7 @@ def fit_joint(
     limits = np.full(len(fit.bank), np.nan)
     limits[fit.bank.numbers(timed.names)] = timed.time_limit
     bank = fit.bank.replace(time_limit=limits, notes=list(dict.fromkeys(notes)))
-    bank = with_steadiness(timed.blocks.map(_named_times, timed.limits), bank)
+    bank = with_steadiness(timed.blocks.map(_named_times, timed.limits), timed.rows, bank)
     return JointFit(
         bank=bank,
         correlation=float(bank.population.correlation),

@@ -7,10 +7,11 @@ on the same answers as preknowledge, and a product would count a shared curricul
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import reduce
 
 import numpy as np
 
-from fastrt.runtime.arrays import Floats
+from fastrt.runtime.arrays import Floats, Ints
 
 _POOLED, _POOL_SHARE = ("fast", "preknowledge"), 17
 # Misfit has far more innocent causes, and where it is real it is mostly far beyond any cut-off.
@@ -20,11 +21,15 @@ _TRACE = 0.2
 _SMALLEST = 1e-300
 
 
+def _tested(p_values: Sequence[Floats]) -> Ints:
+    return reduce(np.add, ((p == p).view(np.int8) for p in p_values))
+
+
 def pooled(p_values: Sequence[Floats], cutoff: float = _TRACE) -> Floats:
     """Fisher's product, of p / `cutoff` for those under it. If none is, the smallest decides."""
     if len(p_values) == 1:
         return p_values[0]
-    tests, smallest = np.sum([p == p for p in p_values], axis=0), np.fmin.reduce(p_values)
+    tests, smallest = _tested(p_values), reduce(np.fmin, p_values)
     found, rows = 1 - (1 - smallest) ** np.maximum(tests, 1), np.flatnonzero(smallest < cutoff)
     total = -sum(np.log(np.fmin(np.maximum(p[rows], _SMALLEST) / cutoff, 1)) for p in p_values)
     # If k tests are under the cutoff, `total` is a sum of k exponential variables.
@@ -45,9 +50,10 @@ def weighted_minimum(p_values: Sequence[Floats], shares: Sequence[float]) -> Flo
     """The level at which some test fires, if each gets its share of that."""
     highest, total = np.full(len(p_values[0]), np.nan), np.zeros(len(p_values[0]))
     with np.errstate(divide="ignore"):
-        for p, share in zip(p_values, shares, strict=True):
-            np.fmax(highest, np.log1p(-p) / share, out=highest)
-            total += share * (p == p)
+        for share in set(shares):  # Of tests with one share, only the smallest p can decide.
+            alike = [p for p, own in zip(p_values, shares, strict=True) if own == share]
+            np.fmax(highest, np.log1p(-reduce(np.fmin, alike)) / share, out=highest)
+            total += share * _tested(alike)
     return -np.expm1(highest * total)
 
 

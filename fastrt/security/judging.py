@@ -1,5 +1,8 @@
 """From the statistics of a block's persons to their p-values, under a bank's nulls."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,7 +10,8 @@ import numpy as np
 from fastrt.estimation.tails import normal_quantile, normal_tail
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Floats, Ints
-from fastrt.security.combined import pooled
+from fastrt.runtime.threads import pool_map
+from fastrt.security.combined import any_p, pooled
 from fastrt.security.kernels.screen import END_ITEMS
 from fastrt.security.null_fit import END_RANKS, FEWEST_PERSONS, ORDER_NULLS
 from fastrt.security.nulls import FAMILIES, departure, p_values
@@ -15,7 +19,14 @@ from fastrt.security.rapid import is_rapid_guesser
 from fastrt.security.skewed import skewed_p
 from fastrt.security.statistics import Evidence
 
+TESTS = ("time_fit", "change", "preknowledge", "response_fit", "fast", "similarity")
 GROUPS = ("warm_up", "speeded")
+_RUN = 1 << 16  # persons, for one thread
+_SHOWN_OF_TIMES = (
+    *("time_fit", "change", "change_point", "change_size"),
+    *("preknowledge", "rapid_share", "fast"),
+)
+_SHOWN_OF_SCORES = {"statistic": "response_fit", "preknowledge": "preknowledge_scores"}
 # How far the robust speed must lie from ML's under the warm-up and speeded rule.
 _DISAGREEMENT = 0.1
 # A change of speed marks a start or an end of at least this many times, and at most this share.
@@ -62,8 +73,7 @@ def _end_cutoff(name: str, bank: ItemBank) -> float:
 
 
 def _time_fields(found: dict[str, Floats], items: Ints, bank: ItemBank) -> dict[str, Any]:
-    shown = ("time_fit", "change", "change_point", "change_size", "rapid_share", "fast")
-    own: dict[str, Any] = {name: found[name] for name in shown}
+    own = dict[str, Any]()
     for name in ("time_fit", "change"):
         own[f"{name}_p"] = p_values(name, found[name], items, bank.nulls.get(name, []))
     own["rapid_flag"] = is_rapid_guesser(found["rapid_share"], items)
@@ -71,7 +81,6 @@ def _time_fields(found: dict[str, Floats], items: Ints, bank: ItemBank) -> dict[
     if bank.speed_sd is None and not bank.nulls.get("fast"):
         own["fast_p"][:] = np.nan  # The model does not say how fast is unusual.
     if "preknowledge" in found:
-        own["preknowledge"] = found["preknowledge"]
         own["preknowledge_p"] = _preknowledge_p(found, items, bank)
     lift = found["lift"]
     return own | {
@@ -86,9 +95,9 @@ def _lasting_p(found: dict[str, Floats], items: Ints, bank: ItemBank) -> dict[st
     lasting = {}
     if classes := bank.nulls.get("cut_fit"):
         standard = FAMILIES["cut_fit"].standardised(found["cut_fit"], items)
-        lasting["time_fit"] = skewed_p(standard, items, classes)
+        lasting["lasting_time_fit"] = skewed_p(standard, items, classes)
     if classes := bank.nulls.get("cut_change"):
-        lasting["change"] = p_values("cut_change", found["cut_change"], items, classes)
+        lasting["lasting_change"] = p_values("cut_change", found["cut_change"], items, classes)
     return lasting
 
 
@@ -96,10 +105,8 @@ def _response_fields(found: dict[str, Floats], items: Ints, bank: ItemBank) -> d
     def judged(name: str, statistic: Floats) -> Floats:
         return p_values(name, statistic, items, bank.nulls.get(name, []))
 
-    own = {"response_fit": found["statistic"]}
-    own["response_fit_p"] = judged("response_fit", found["response_fit"])
+    own = {"response_fit_p": judged("response_fit", found["response_fit"])}
     if "preknowledge" in found:
-        own["preknowledge_scores"] = found["preknowledge"]
         own["preknowledge_scores_p"] = judged("score_contrast", found["preknowledge"])
     return own
 
@@ -108,12 +115,16 @@ def _withhold(own: dict[str, Any], bank: ItemBank, unordered: bool) -> list[str]
     """Blank the findings that the bank has no nulls for, and say so."""
     fitted = {name for name, classes in bank.nulls.items() if classes}
     fitted |= ORDER_NULLS if unordered else set()  # Nothing is judged by those then.
-    withheld = [name for name, needs in _NEEDS.items() if name in own and needs - fitted]
+    withheld = [
+        name
+        for name, needs in _NEEDS.items()
+        if {name, f"{name}_p"} & own.keys() and needs - fitted
+    ]
     for name in withheld:
         if name in GROUPS:
             own[name] = np.zeros(len(own[name]), bool)
         else:
-            own[f"{name}_p"] = np.full(len(own[name]), np.nan)
+            own[f"{name}_p"] = np.full(len(own[f"{name}_p"]), np.nan)
     note = (
         f"Nobody is judged on {', '.join(withheld)}: the bank has no null distributions for "
         f"that, and fitting them takes {FEWEST_PERSONS} persons. Use a bank from calibrate on that "
@@ -123,30 +134,63 @@ def _withhold(own: dict[str, Any], bank: ItemBank, unordered: bool) -> list[str]
     return [note] if withheld else []
 
 
-def _add_changed_ends(own: dict[str, Any], items: Ints, level: float) -> None:
+def _add_changed_ends(own: dict[str, Any], evidence: Evidence, level: float) -> None:
     """On a long test a short end barely moves the speed, but the change test finds it."""
-    faster = (own["change_p"] < level) & (own["change_size"] > 0)
-    lengths = {"warm_up": own["change_point"], "speeded": items - own["change_point"]}
-    for group, length in lengths.items():
+    items, point = evidence.n_times, evidence.times["change_point"]
+    faster = (own["change_p"] < level) & (evidence.times["change_size"] > 0)
+    for group, length in {"warm_up": point, "speeded": items - point}.items():
         own[group] |= faster & (length >= _FEWEST_AT_END) & (length <= _MOST_AT_END * items)
+
+
+def flagged(found: Mapping[str, Any], level: float) -> dict[str, Any]:
+    """The p-values among `found`, with `any_p` and all their flags."""
+    tests = {test: p for test in TESTS if (p := found.get(f"{test}_p")) is not None}
+    lasting = {
+        test: np.maximum(p, tests[test])
+        for test in tests
+        if (p := found.get(f"lasting_{test}")) is not None
+    }
+    tests["any"] = any_p(tests | lasting)
+    flags = {f"{test}_flag": p < level for test, p in tests.items()}
+    return {f"{test}_p": p for test, p in tests.items()} | flags
+
+
+def _judged(
+    evidence: Evidence, bank: ItemBank, level: float, model_nulls: bool, unordered: bool
+) -> tuple[dict[str, Any], list[str]]:
+    own = _time_fields(evidence.times, evidence.n_times, bank) if evidence.times else {}
+    if evidence.responses:
+        own |= _response_fields(evidence.responses, evidence.n_responses, bank)
+    notes = [] if model_nulls else _withhold(own, bank, unordered)
+    if sources := [own.pop(n) for n in ("preknowledge_p", "preknowledge_scores_p") if n in own]:
+        own["preknowledge_p"] = pooled(sources)
+    if evidence.times:
+        _add_changed_ends(own, evidence, level)
+        own |= _lasting_p(evidence.times, evidence.n_times, bank)
+    return own | flagged(own, level), notes
+
+
+def _statistics(evidence: Evidence) -> dict[str, Any]:
+    times, responses = evidence.times, evidence.responses
+    shown = {name: times[name] for name in _SHOWN_OF_TIMES if name in times}
+    return shown | {
+        new: responses[old] for old, new in _SHOWN_OF_SCORES.items() if old in responses
+    }
 
 
 def findings(
     evidence: Evidence, bank: ItemBank, level: float, model_nulls: bool
 ) -> tuple[dict[str, Any], list[str]]:
-    """The statistics and p-values of a `Screening`, and its notes."""
-    times, rows = evidence.times, len(evidence.n_times) if evidence.times else 0
-    if unordered := bool(times) and not evidence.persons.order_known:
-        times = times | dict.fromkeys(_ORDER_BASED, np.full(rows, np.nan))
-        times["overlap"] = np.zeros(rows)
-    own = _time_fields(times, evidence.n_times, bank) if times else {}
-    if evidence.responses:
-        own |= _response_fields(evidence.responses, evidence.n_responses, bank)
-    notes = [] if model_nulls else _withhold(own, bank, unordered)
-    notes += [_NO_ORDER] if unordered else []
-    if sources := [own.pop(n) for n in ("preknowledge_p", "preknowledge_scores_p") if n in own]:
-        own["preknowledge_p"] = pooled(sources)
-    if times:
-        _add_changed_ends(own, evidence.n_times, level)
-        own["lasting_p"] = _lasting_p(times, evidence.n_times, bank)
-    return own, notes
+    """The fields of a `Screening`, and its notes."""
+    rows = len(evidence.persons)
+    if unordered := bool(evidence.times) and not evidence.persons.order_known:
+        blank = dict.fromkeys(_ORDER_BASED, np.full(rows, np.nan)) | {"overlap": np.zeros(rows)}
+        evidence = replace(evidence, times=evidence.times | blank)
+    judge = partial(_judged, bank=bank, level=level, model_nulls=model_nulls, unordered=unordered)
+    if rows <= _RUN:
+        own, notes = judge(evidence)
+    else:
+        runs = [evidence.run(slice(first, first + _RUN)) for first in range(0, rows, _RUN)]
+        parts, (notes, *_) = zip(*pool_map(judge, runs), strict=True)
+        own = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return _statistics(evidence) | own, notes + [_NO_ORDER] * unordered

@@ -21,11 +21,9 @@ from fastrt.estimation.tails import (
 )
 from fastrt.model.document import Null
 from fastrt.runtime.arrays import Floats, Ints
-from fastrt.runtime.threads import pool_map
 from fastrt.timing.change import change_p, change_quantile
 
 UPPER_LEVEL = 0.2  # the spread is measured from the median to this upper tail
-_RUN = 1 << 16
 
 
 class Family(NamedTuple):
@@ -94,13 +92,7 @@ def p_values(name: str, statistic: Floats, items: Ints, classes: Sequence[Null])
         spread[:least] *= np.sqrt(model_spread[:least] / reference)
     gain = 1 / np.hypot(1, spread / model_spread)
     offset = centre - gain * (centre + shift)
-
-    def run(first: int) -> Floats:
-        own, counts = statistic[first : first + _RUN], items[first : first + _RUN]
-        if classes:
-            own = offset[counts] + gain[counts] * family.scaled(own)
-            own = np.exp(own) if family.logged else own
-        return family.tail(own, counts)
-
-    firsts = range(0, max(len(items), 1), _RUN)
-    return np.concatenate(list(pool_map(run, firsts) if len(firsts) > 1 else map(run, firsts)))
+    if classes:
+        statistic = offset[items] + gain[items] * family.scaled(statistic)
+        statistic = np.exp(statistic) if family.logged else statistic
+    return family.tail(statistic, items)

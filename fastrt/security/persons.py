@@ -1,7 +1,7 @@
 """`screen`: statistics, p-values and flags for each person."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,8 @@ from fastrt.io.inputs import as_either, check_bank, scorable
 from fastrt.model.bank import ItemBank
 from fastrt.runtime.arrays import Array, Floats, Ints, frozen
 from fastrt.runtime.blocks import Blocks
-from fastrt.security.combined import any_p
 from fastrt.security.fairness import count_by_group
-from fastrt.security.judging import GROUPS, findings
+from fastrt.security.judging import GROUPS, TESTS, findings, flagged
 from fastrt.security.null_fit import SET_NULLS, lacking_nulls, with_sitting_nulls
 from fastrt.security.statistics import (
     Evidence,
@@ -27,7 +26,6 @@ from fastrt.security.statistics import (
 )
 from fastrt.timing.speed import Speed, estimate_speed
 
-TESTS = ("time_fit", "change", "preknowledge", "response_fit", "fast", "similarity")
 _DIRECTIONS = (None, "slower", "faster")
 # So many times its level, `fast` tells of the cohort more than of its persons.
 _FASTER_COHORT, _FEWEST_IN_COHORT = 8, 20
@@ -49,7 +47,8 @@ class Screening(Result):
     data: Data
     level: float
     notes: tuple[str, ...]
-    lasting_p: Mapping[str, Floats] = field(default_factory=dict)  # by test, for `any_p` alone
+    lasting_time_fit: Any = None  # These two p-values serve `any_p`, and are no columns.
+    lasting_change: Any = None
     time_fit: Any = None
     time_fit_p: Any = None
     time_fit_flag: Any = None
@@ -91,13 +90,13 @@ class Screening(Result):
         return (self.change_size <= 0) + np.int8(2) * (self.change_size > 0)
 
     def with_similarity(self, p: Floats) -> "Screening":
-        return replace(self, **_flagged(vars(self) | {"similarity_p": p}, self.level))
+        return replace(self, **flagged(vars(self) | {"similarity_p": p}, self.level))
 
     def statistics(self) -> dict[str, Any]:
         import pyarrow as pa
 
         columns = {}
-        for name in (own.name for own in fields(self)[4:]):
+        for name in (own.name for own in fields(self)[5:]):
             if (column := getattr(self, name)) is not None:
                 columns[name] = column
                 if name == "change_size":
@@ -153,15 +152,6 @@ def describe_flags(counts: dict[str, Flags], level: float, weighted: bool) -> st
     return line
 
 
-def _flagged(found: Mapping[str, Any], level: float) -> dict[str, Any]:
-    """The p-values among `found`, with `any_p` and all their flags."""
-    tests = {test: p for test in TESTS if (p := found.get(f"{test}_p")) is not None}
-    lasting = {test: np.maximum(p, tests[test]) for test, p in found.get("lasting_p", {}).items()}
-    tests["any"] = any_p(tests | lasting)
-    flags = {f"{test}_flag": p < level for test, p in tests.items()}
-    return {f"{test}_p": p for test, p in tests.items()} | flags
-
-
 class Screen:
     """How one sitting is screened: `gather` each block, `settle` the nulls, `judge` each block.
 
@@ -195,7 +185,6 @@ class Screen:
     def judge(self, evidence: Evidence, bank: ItemBank) -> Screening:
         """`bank` is from `settle`."""
         own, notes = findings(evidence, bank, self._level, self._model_nulls)
-        own |= _flagged(own, self._level)
         return Screening(evidence.persons, self._level, tuple(notes), **own)
 
 

@@ -39,6 +39,14 @@ class Evidence:
     responses: dict[str, Floats]  # lz* as `statistic`, and on the normal scale as `response_fit`
     n_responses: Ints
 
+    def run(self, rows: slice) -> "Evidence":
+        """The statistics of these rows. `persons` stays whole."""
+        times, responses = (
+            {name: column[rows] for name, column in own.items()}
+            for own in (self.times, self.responses)
+        )
+        return Evidence(self.persons, times, self.n_times[rows], responses, self.n_responses[rows])
+
 
 def compromised_items(bank: ItemBank, compromised: Any) -> Bools | None:
     """Among the bank's items. None if there are none."""

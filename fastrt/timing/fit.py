@@ -188,7 +188,7 @@ def fit_lognormal(
         time_method=method,
         notes=notes + ([] if background is None else background.notes()) + anchor_notes,
     )
-    bank = with_steadiness(sample.blocks.map(stating, sample.limits), bank)
+    bank = with_steadiness(sample.blocks.map(stating, sample.limits), sample.rows, bank)
     return LognormalFit(
         bank=bank,
         alpha_se=bank.alpha_se,

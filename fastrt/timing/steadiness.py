@@ -40,10 +40,6 @@ class _Sums(NamedTuple):
     squared_weights: float
 
 
-def _rows(block: Data) -> tuple[int]:
-    return (len(block),)
-
-
 def _drawn(block: Data, bank: ItemBank, share: float) -> Data:
     """Lots come from a row's own times, so neither order nor blocks change who is drawn."""
     if share >= 1:
@@ -97,9 +93,8 @@ def _estimate(sums: _Sums) -> float:
     return float(f"{2 + math.exp(place):.3g}")
 
 
-def with_steadiness(blocks: Blocks[Data], bank: ItemBank) -> ItemBank:
+def with_steadiness(blocks: Blocks[Data], rows: int, bank: ItemBank) -> ItemBank:
     """The bank with the ν of the sample that gave its α and β: inf unless persons differ."""
-    (rows,) = blocks.total(_rows)
     steadiness = _estimate(_Sums(*blocks.total(_sums, bank, _ENOUGH_ROWS / max(rows, 1))))
     notes = [note for note in bank.notes if not note.startswith(_NOTE)]
     if steadiness < math.inf:

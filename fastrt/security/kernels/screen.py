@@ -71,23 +71,33 @@ def _end_median(tile: Tile, first: int, stop: int, step: int, wanted: Vec, ranke
 
 
 @helper
-def _contrast(
+def _marked_pull(cells: Layout, tile: Tile, marked: Floats, width: int, mean: Vec) -> Vec:
+    """Σα²(gap − mean) over the marked items."""
+    gaps, alphas, _ = tile
+    pull = splat(0.0)
+    for k in range(width):
+        own = load(alphas, k) * load(alphas, k) * item_values(cells, tile, k, marked)
+        pull += own * (load(gaps, k) - mean)
+    return pull
+
+
+@helper
+def _marked_set(
     cells: Layout, tile: Tile, marked: Floats, width: int, count: Vec, information: Vec, tau: Vec
 ) -> tuple[Vec, Vec, Vec]:
-    """The marked items' contrast with the rest, its correlation with the trend, and the trend."""
+    """The SD of the marked items' pull, its correlation with the trend, and the trend."""
     gaps, alphas, _ = tile
     slope, spread, middle = trend(gaps, alphas, width, information, tau)
-    seen = inside = members = pull = lean = splat(0.0)
+    seen = inside = members = lean = splat(0.0)
     for k in range(width):
         seen = where(load(alphas, k) > 0.0, seen + 1.0, seen)
         own = load(alphas, k) * load(alphas, k) * item_values(cells, tile, k, marked)
         members += where(own > 0.0, 1.0, 0.0)
         inside += own
-        pull += own * (load(gaps, k) - tau)
         lean += own * (seen - middle)
     split = (members > 0.0) & (members < count)
     root = where(split, sqrt(split_precision(inside, information)), np.nan)
-    return pull / root, lean / (root * sqrt(spread)), slope / sqrt(spread)
+    return root, lean / (root * sqrt(spread)), slope / sqrt(spread)
 
 
 @helper
@@ -136,13 +146,14 @@ def time_statistics(
         wanted = nearest_integer(minimum(0.5 * count - 0.25, END_ITEMS))  # at most half
         opening = _end_median(tile, 0, width, 1, wanted, ranked)
         closing = _end_median(tile, width - 1, -1, -1, wanted, ranked)
-        plain = contrast = overlap = linear = splat(np.nan)
+        root = plain = contrast = overlap = linear = splat(np.nan)
         if len(marked):
-            plain, overlap, linear = _contrast(cells, tile, marked, width, count, information, tau)
+            root, overlap, linear = _marked_set(cells, tile, marked, width, count, information, tau)
+            plain = _marked_pull(cells, tile, marked, width, tau) / root
         mean, cut_fit = _without_pauses(tile, width, information, load(robust, first))
         cut_change = largest_change(gaps, alphas, width, count, information, mean)[0]
         if len(marked):
-            contrast = _contrast(cells, tile, marked, width, count, information, mean)[0]
+            contrast = _marked_pull(cells, tile, marked, width, mean) / root
         uncut = squares, change, point, rise, plain, overlap, linear
         for row, value in enumerate((*uncut, contrast, cut_fit, cut_change, opening, closing)):
             store(where(status == OK, value, np.nan), out, row, first)
