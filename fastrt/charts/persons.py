@@ -82,7 +82,7 @@ def _change(record: _Record, bank: ItemBank, change_point: Floats) -> tuple[Mark
     steps = {POSITION: np.column_stack([first, at, at, last]).ravel(), SECONDS: levels.repeat(2)}
     rules, pace = record.frame({POSITION: at}, changed), record.frame(steps, changed.repeat(4))
     return (
-        Mark("x_rules", rules, POSITION, label="Change of pace", look=3),
+        Mark("x_rules", rules, POSITION, label="Change of pace", look=1),
         Mark("line", pace, POSITION, SECONDS, label="Pace before and after", look=3),
     )
 
