@@ -220,7 +220,7 @@ def test_many_concerns_fit_the_first_screen_and_are_all_listed():
 def test_a_doubt_of_the_calibration_is_a_concern():
     skewed = simulate.exam(4000, 30, 7, trait="beta")
     page = read(fastrt.Data.from_arrays(responses=skewed.responses))
-    assert "not bell-shaped" in page.headline
+    assert "lack the bell shape" in page.headline
 
 
 def test_times_alone_are_judged_as_speed_under_the_runs_own_method():

@@ -22,7 +22,7 @@ _MANY_AT_LIMITS = _MANY_GUESSERS = 0.1
 # A calibration's doubts, by words of its notes; then those that count where speed is the score.
 _DOUBTS = {
     "did not converge": "the model's fit did not settle",
-    "Ability looks": "the trait is not bell-shaped, as the model assumes",
+    "Ability looks": "the scores lack the bell shape that the model assumes",
     "responses form": "some sets of items share no person, so their scores may not compare",
     "cannot tell those traits apart": "the data cannot tell two traits apart",
 }
