@@ -178,7 +178,7 @@ class Seen:
 
     def rapid(self, row: int) -> str:
         share, times = self.score("rapid_share")[row], self.score("n_times")[row]
-        return f"{share * times:,.0f} of {times:,} times ({share:.0%}) are too short for a real attempt."
+        return f"{share * times:,.0f} of {times:,} times ({share:.0%}) are rapid guesses."
 
     def _end(self, row: int, which: str) -> str:
         times = self._times(row)
