@@ -13,7 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastrt
 from fastrt import Data, InputError, ItemBank, simulate
 from fastrt.cli.commands import command
-from fastrt.security.rapid import is_rapid_guesser, thresholds
+from fastrt.model.rapid import thresholds
+from fastrt.security.rapid import is_rapid_guesser
 
 ITEMS = [f"Q{item}" for item in range(1, 13)]
 

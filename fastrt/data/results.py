@@ -1,6 +1,7 @@
 """What every result shares: a short summary, and conversion to tables."""
 
 import html
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any, NoReturn, TypeVar, dataclass_transform
 
@@ -77,6 +78,24 @@ def describe_statuses(title: str, codes: Ints, data: Data) -> str:
     counts = np.bincount(codes, data.counts)
     statuses = ", ".join(f"{n:,.0f} {word}" for word, n in zip(WORDS, counts, strict=False) if n)
     return f"{title} of {counted(counts.sum(), 'person')}: {statuses}."
+
+
+def row_numbers(first: int, rows: int) -> Any:
+    """The IDs of persons who have none."""
+    import pyarrow as pa
+
+    return pa.array(np.arange(first, first + rows)).cast(pa.string())
+
+
+def kept_name(given: str, taken: Container[str]) -> str:
+    """For a user's column beside a result's own."""
+    while given in taken:
+        given += "_kept"
+    return given
+
+
+def arrow_columns(table: Any) -> dict[str, Any]:
+    return dict(zip(table.column_names, table.columns, strict=True))
 
 
 def arrow_table(columns: dict[str, Any]) -> Any:

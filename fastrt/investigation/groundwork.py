@@ -32,6 +32,12 @@ class Scope:
         if self.within_groups and not self.pairs:
             raise InputError("--within-groups is for pairs. Leave out either it or --no-pairs.")
 
+    def check_group(self, group: Any) -> None:
+        if self.within_groups and group is None:
+            raise InputError(
+                "--within-groups needs the column of the groups. Name it with --group."
+            )
+
 
 class Groundwork(NamedTuple):
     bank: ItemBank  # to screen with

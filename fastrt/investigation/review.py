@@ -50,8 +50,7 @@ def _check_ids(data: Data) -> None:
 
 def _check_pairs(blocks: Blocks[Data], rows: int, bank: ItemBank | None, scope: Scope) -> None:
     kinds, group = next(iter(blocks.map(attrgetter("kinds", "group"))))
-    if scope.within_groups and group is None:
-        raise InputError("--within-groups needs the column of the groups. Name it with --group.")
+    scope.check_group(group)
     if scope.pairs and "responses" in kinds and (bank is None or "responses" in bank.kinds):
         groups = blocks.map(attrgetter("group"))
         check_size(rows, join_columns(list(groups)) if scope.within_groups else None)

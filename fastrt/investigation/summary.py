@@ -35,8 +35,7 @@ def _pairs(findings: Findings, tables: Tables) -> Iterator[str]:
             f"{counted(tables.clusters.persons.max(), 'person')}. Some pairs come by chance: go by "
             "p_adjusted."
         )
-        knew, pairs = tables.persons.leak_chance > 0.5, findings.similarity.pairs
-        if explained := np.count_nonzero(knew[pairs["first"]] & knew[pairs["second"]]):
+        if explained := findings.pairs_in_leak:
             yield (
                 f"In {explained:,} of the pairs both seem to have known the leak, which makes "
                 "answers alike without any copying."

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from fastrt.data.core import Data
-from fastrt.data.results import Table
+from fastrt.data.results import Table, kept_name, row_numbers
 from fastrt.runtime.arrays import Array, Bools, Floats, Ints
 from fastrt.security.centres import excess_flags
 from fastrt.security.fairness import numbered_groups
@@ -15,6 +15,7 @@ from fastrt.security.leaks import Leak
 from fastrt.security.persons import Screening
 from fastrt.security.similarity import Similarity
 
+KNEW = 0.5  # the `leak_chance` over which a person counts among a leak's
 CAUTION = (
     "A flag is a reason to look, and no proof. Chance, a shared language or curriculum, illness "
     "and haste all leave the same traces as cheating. Nor does the lack of a flag clear anyone."
@@ -32,6 +33,14 @@ class Findings(NamedTuple):
         """None also where the data allowed none."""
         return None if self.leak is None or np.isnan(self.leak.p) else self.leak
 
+    @property
+    def pairs_in_leak(self) -> int:
+        """In how many pairs both persons fit a leak, which makes answers alike without copying."""
+        if self.leak is None:
+            return 0
+        knew, pairs = self.leak.person_chance > KNEW, self.similarity.pairs
+        return int(np.count_nonzero(knew[pairs["first"]] & knew[pairs["second"]]))
+
 
 class Tables(NamedTuple):
     persons: Table
@@ -42,7 +51,7 @@ class Tables(NamedTuple):
 
 
 def _ids(data: Data) -> Any:
-    return pa.array(data.persons, pa.string()) if data.ids is None else data.ids
+    return row_numbers(1, len(data)) if data.ids is None else data.ids
 
 
 def _group(data: Data) -> Any:
@@ -63,9 +72,7 @@ def _persons(findings: Findings) -> dict[str, Any]:
         columns["group"] = data.group
     columns = {"person" if data.id_column in columns else data.id_column: ids} | columns
     for name, column in data.kept.items():
-        while name in columns:
-            name += "_kept"
-        columns[name] = column
+        columns[kept_name(name, columns)] = column
     return columns
 
 

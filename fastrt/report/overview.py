@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from fastrt.data.core import Data, Kind
 from fastrt.data.persons import join_columns
-from fastrt.data.results import Table
+from fastrt.data.results import Table, row_numbers
 from fastrt.data.tally import Count
 from fastrt.errors import InputError, listing
 from fastrt.io.inputs import scorable
@@ -109,8 +109,8 @@ def _size(block: Data, bank: ItemBank) -> _Size:
 def _numbered(blocks: Blocks[Data]) -> Iterator[Data]:
     first = 1
     for block in blocks:
-        ids = pa.array(np.arange(first, first := first + len(block))).cast(pa.string())
-        yield replace(block, ids=ids)
+        yield replace(block, ids=row_numbers(first, len(block)))
+        first += len(block)
 
 
 def _groundwork(
@@ -118,11 +118,10 @@ def _groundwork(
 ) -> "Groundwork":
     from fastrt.investigation.groundwork import Scope, groundwork
 
-    if request.within_groups and data.group is None:
-        raise InputError("--within-groups needs the column of the groups. Name it with --group.")
     scope = Scope(
         settings.level, True, request.within_groups, True, settings.model_nulls, request.show
     )
+    scope.check_group(data.group)
     return groundwork(data, bank, not own_bank, settings.compromised, scope, client)
 
 
@@ -161,8 +160,10 @@ def _shown(scores: Any, selected: list[Selection], firsts: Ints, wanted: Wanted)
 
 
 def _centres(run: Run, everyone: Everyone, review: Review | None) -> Table | None:
-    if everyone.group is None or review is not None:
-        return None if everyone.group is None or review is None else review.tables.groups
+    if everyone.group is None:
+        return None
+    if review is not None:
+        return review.tables.groups
     from fastrt.investigation.tables import group_columns
 
     any_p, no_cluster = everyone.scores["any_p"].to_numpy(), np.zeros(len(everyone.mass), int)
@@ -209,10 +210,11 @@ def overview(prepared: Prepared, own_bank: bool, settings: Settings, request: Re
         review = Review(findings, tabulate(findings, bank.names))
     firsts = np.cumsum([0, *map(len, narrow[:-1])])
     everyone = _everyone(pa.concat_tables(narrow), selected)
+    limited = with_limits(blocks, bank)
     return Overview(
         request=request,
         run=run,
-        blocks=with_limits(blocks, bank).keep() if blocks.single else with_limits(blocks, bank),
+        blocks=limited.keep() if blocks.single else limited,
         own_bank=own_bank,
         kinds=sizes[0].kinds,
         items=_items_read(run),

@@ -7,13 +7,12 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from fastrt.choices import ABILITY_METHODS, RAPID, SPEED_METHODS
 from fastrt.data.checks.sketch import Sketch
 from fastrt.data.core import Data
 from fastrt.data.rapid import Dropped
-from fastrt.data.results import arrow_table, status_column
+from fastrt.data.results import arrow_columns, arrow_table, kept_name, row_numbers, status_column
 from fastrt.data.statuses import CONSTANT_TIMES, WORDS
 from fastrt.data.tally import Count, count_statuses
 from fastrt.errors import check_choice, counted, listing
@@ -202,10 +201,6 @@ def _measure(
     )
 
 
-def _columns(table: Any) -> dict[str, Any]:
-    return dict(zip(table.column_names, table.columns, strict=True))
-
-
 def _judge(
     scored: Scored,
     bank: ItemBank,
@@ -223,7 +218,7 @@ def _judge(
     if (rates := count_by_group(screening)) is not None:
         totals.rates = {"group": rates}
     return scored._replace(
-        table=arrow_table(_columns(scored.table) | screening.statistics()),
+        table=arrow_table(arrow_columns(scored.table) | screening.statistics()),
         totals=totals,
         notes=[*scored.notes, *screening.notes],
         evidence=None,
@@ -277,7 +272,7 @@ class Run:
                 self.inspections.append(scored.extra)
             ids, rows, first = scored.receipt.ids, scored.receipt.rows, self.ledger.rows + 1
             if ids is None:
-                ids = pa.array(np.arange(first, first + rows)).cast(pa.string())
+                ids = row_numbers(first, rows)
             self.ledger.add(scored.receipt)
             if scored.sketch is not None:
                 sketch = scored.sketch if sketch is None else sketch + scored.sketch
@@ -290,7 +285,7 @@ class Run:
         self.ledger.close()
 
     def _finished(self, scored: Scored, ids: Any) -> Any:
-        columns = _columns(scored.table) | scored.closing
+        columns = arrow_columns(scored.table) | scored.closing
         if scored.draws is not None:
             values = finished(scored.draws, self.bank, self._repeats)
             columns |= draw_columns(values, self.bank.population.traits)
@@ -298,9 +293,7 @@ class Run:
         self._id_column = self._id_column or ("person" if taken else scored.id_column)
         columns = {self._id_column: ids} | columns
         for given, column in scored.kept.items():
-            name = given
-            while name in columns:
-                name += "_kept"
+            name = kept_name(given, columns)
             if name != given:
                 self.notes[f"The kept column {given!r} is named {name!r} in the scores."] = None
             columns[name] = column

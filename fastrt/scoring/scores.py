@@ -9,7 +9,7 @@ import pyarrow as pa
 from fastrt.calibration import calibrate
 from fastrt.choices import FITTED_TRAITS
 from fastrt.data.core import Data
-from fastrt.data.results import Table, immutable
+from fastrt.data.results import Table, arrow_columns, immutable
 from fastrt.errors import InputError, check_choice
 from fastrt.estimation.background import substitute_reference
 from fastrt.io.inputs import as_paths, check_bank, kept_blocks
@@ -214,7 +214,7 @@ def score(
     table = pa.concat_tables(list(run.tables(blocks)))
     standing = run.totals.standings.get("theta")
     return Scores(
-        dict(zip(table.column_names, table.columns, strict=True)),
+        arrow_columns(table),
         list(dict.fromkeys(run.summary() + notes)),
         None if standing is None else standing.overall,
         {} if standing is None else standing.by_cut(bank.rules),

@@ -3,10 +3,7 @@
 That effort is the share of a person's times that are not rapid (Wise and Kong, 2005).
 """
 
-from fastrt.model.rapid import thresholds
 from fastrt.runtime.arrays import Bools, Floats, Ints
-
-__all__ = ["is_rapid_guesser", "thresholds"]
 
 LEAST_SHARE = 0.1
 FEWEST_ANSWERS = 2

@@ -3,8 +3,8 @@
 import numpy as np
 
 from fastrt.errors import counted
+from fastrt.investigation.tables import KNEW
 from fastrt.report.chapters.records.flags import list_link
-from fastrt.report.chapters.records.pairs import KNEW
 from fastrt.report.document import Link, Part, Reason, Section, Statement, Strong, Text
 from fastrt.report.overview import Overview
 from fastrt.security.leaks import Leak

@@ -24,7 +24,6 @@ from fastrt.report.overview import Overview, Review, Shown
 from fastrt.runtime.arrays import Ints
 
 MOST_PAIRS, MOST_CLUSTERS, MOST_PARTNERS = 2_000, 500, 12
-KNEW = 0.5  # the `leak_chance` over which a person counts among a leak's
 _NO_DIRECTION = "Similar answers do not say who copied from whom, or that anyone did."
 _ALL_OF_THEM = "fastrt investigate writes them all."
 
@@ -209,13 +208,11 @@ def _notes(found: Overview, review: Review) -> Iterator[str]:
     findings = review.findings
     if found.request.within_groups:
         yield "Only persons of the same group were compared."
-    if findings.leak is not None:
-        knew, pairs = findings.leak.person_chance > KNEW, findings.similarity.pairs
-        if explained := np.count_nonzero(knew[pairs["first"]] & knew[pairs["second"]]):
-            yield (
-                f"In {explained:,} of the pairs both persons fit the leak, which makes answers "
-                "alike without any copying."
-            )
+    if explained := findings.pairs_in_leak:
+        yield (
+            f"In {explained:,} of the pairs both persons fit the leak, which makes answers "
+            "alike without any copying."
+        )
     for note in findings.similarity.notes:
         names_persons = found.request.anonymous and note.startswith("Taken as duplicated")
         yield f"{note.partition(' (')[0]}." if names_persons else note

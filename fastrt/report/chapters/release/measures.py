@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fastrt.charts import scores as charts
 from fastrt.charts.scores import Estimates, Persons
+from fastrt.data.results import arrow_columns
 from fastrt.report.chapters.release.wording import number
 from fastrt.report.overview import Overview
 
@@ -69,13 +70,9 @@ def _without_prior(found: Estimates, prior_sd: float) -> float:
     return max(1 - sampling / found.variance, 0.0) if found.variance else 0.0
 
 
-def columns(table: Any) -> dict[str, Any]:
-    return dict(zip(table.column_names, table.columns, strict=True))
-
-
 def _ability(found: Overview, persons: Persons, trait: str | None) -> Measure:
     bank, shrunken = found.bank, found.run.settings.ability_method in SHRINKING
-    own = charts.abilities(columns(found.everyone.scores), bank, persons, trait)
+    own = charts.abilities(arrow_columns(found.everyone.scores), bank, persons, trait)
     name = "score" if trait is None else f"score on {trait}"
     measure = Measure(name, trait, own, _reliability(own, shrunken))
     if measure.reliability is None or found.own_bank or not shrunken:
@@ -90,7 +87,7 @@ def measures(found: Overview) -> Measures:
     persons = Persons(everyone.frequencies, everyone.mass, found.request.fewest)
     traits = list(found.bank.population.traits) or [None] if totals.abilities else []
     if totals.speeds:
-        own = charts.speeds(columns(everyone.scores), persons)
+        own = charts.speeds(arrow_columns(everyone.scores), persons)
         speed = Measure("speed", None, own, _reliability(own))
     return Measures([_ability(found, persons, trait) for trait in traits], speed)
 

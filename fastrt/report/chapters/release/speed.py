@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fastrt.charts import scores as charts
+from fastrt.data.results import arrow_columns
 from fastrt.errors import counted, listing
 from fastrt.report.chapters.release.distribution import summary, tails
 from fastrt.report.chapters.release.measures import (
     Measure,
     Measures,
-    columns,
     correlation,
 )
 from fastrt.report.chapters.release.wording import BINNED, DOTS, number, share
@@ -119,7 +119,7 @@ def _correlations(found: Overview, speed: Measure, all_of: Measures) -> Iterator
 def _figures(found: Overview, speed: Measure, all_of: Measures) -> Iterator[Figure]:
     caption = "How many persons worked at each speed." + tails(speed)
     yield Figure("Speeds", caption, [charts.score_distribution(speed.estimates)])
-    data, scores = found.sample.data, columns(found.sample.scores)
+    data, scores = found.sample.data, arrow_columns(found.sample.scores)
     persons = charts.Persons(data.mass(0), data.mass(), speed.estimates.persons.fewest)
     for own in all_of.abilities:
         pair = (
